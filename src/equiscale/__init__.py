@@ -1,0 +1,49 @@
+"""Sharper 360-degree video and photos.
+
+Each command is a function of the same name here. They load on first use, so importing costs nothing.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from equiscale.errors import EquiscaleError, InputError, ModelError, OptionError, OutputError
+
+if TYPE_CHECKING:
+    from equiscale.demonstration.run import demo
+    from equiscale.quality.job import score
+    from equiscale.training.dataset import dataset
+    from equiscale.training.loop import train
+    from equiscale.upscaling.describe import info
+    from equiscale.upscaling.job import upscale
+    from equiscale.upscaling.memory import upscale_frames
+
+_HOMES = {
+    "dataset": "training.dataset",
+    "demo": "demonstration.run",
+    "info": "upscaling.describe",
+    "score": "quality.job",
+    "train": "training.loop",
+    "upscale": "upscaling.job",
+    "upscale_frames": "upscaling.memory",
+}
+
+__all__ = [
+    "EquiscaleError",
+    "InputError",
+    "ModelError",
+    "OptionError",
+    "OutputError",
+    "dataset",
+    "demo",
+    "info",
+    "score",
+    "train",
+    "upscale",
+    "upscale_frames",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,0 +1,1 @@
+"""The command line: a module for each command, which parses and leaves the work to the library."""

@@ -1,0 +1,31 @@
+"""The `equiscale` command."""
+
+import logging
+import sys
+
+import typer
+
+from equiscale.cli import dataset, demo, info, score, train, upscale
+from equiscale.cli.terminal import NoteHandler, say
+from equiscale.errors import EquiscaleError
+
+app = typer.Typer(
+    help="Sharper 360-degree video and photos.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for module in (demo, upscale, info, score, dataset, train):
+    app.command(module.__name__.rpartition(".")[2])(module.command)
+
+
+def main() -> None:
+    notes = logging.getLogger("equiscale")
+    notes.addHandler(NoteHandler())
+    notes.setLevel(logging.INFO)
+    try:
+        app(prog_name="equiscale")
+    except EquiscaleError as error:
+        say(f"Error: {error}")
+        sys.exit(1)

@@ -1,0 +1,21 @@
+"""The failures that callers handle. Each message gives the cause and the way out."""
+
+
+class EquiscaleError(Exception):
+    """Base of every expected failure."""
+
+
+class InputError(EquiscaleError):
+    """A file or array is missing, damaged, too large or of a kind that is not supported."""
+
+
+class OutputError(EquiscaleError):
+    """The result cannot be written where or how it was asked for."""
+
+
+class OptionError(EquiscaleError, ValueError):
+    """A setting is out of range or contradicts another."""
+
+
+class ModelError(EquiscaleError):
+    """A model is unknown, damaged or cannot do the job."""

@@ -1,0 +1,1 @@
+"""Networks, their cards, the shipped weights and the runner that serves them all."""

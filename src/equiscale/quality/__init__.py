@@ -1,0 +1,1 @@
+"""Measures of 360 picture quality."""

@@ -1,0 +1,1 @@
+"""Training data, degradations, losses and the one loop for every model."""

@@ -1,0 +1,1 @@
+"""Upscaling jobs: plan, run the segments, assemble."""
