@@ -1,0 +1,211 @@
+"""Coding planes as video, with settings that are fixed beforehand so that separate runs can be joined."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from itertools import chain
+from pathlib import Path
+from typing import cast
+
+import av
+
+from equiscale.errors import InputError, OutputError
+from equiscale.files import replacing
+from equiscale.media.codecs import CODECS, CodecName, quality_options
+from equiscale.media.frames import Filters, planar_format, to_frame
+from equiscale.media.signal import FULL_RANGE, LIMITED_RANGE, UNSPECIFIED, Signal
+from equiscale.pixels import PixelFormat, Planes
+
+os.environ.setdefault("SVT_LOG", "0")  # the AV1 encoder has no other switch for its banner
+
+_PACKED_NAMES = {"gbrp": "bgr0", "gbrap": "bgra"}  # FFV1 takes 8-bit RGB only in this form
+_FIXED_OPTIONS: dict[CodecName, dict[str, str]] = {
+    "vp9": {"b": "0", "row-mt": "1"},
+    "prores": {"vendor": "apl0"},
+    "ffv1": {"g": "1", "slicecrc": "1"},
+}
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """Everything that decides the coded pictures."""
+
+    codec: CodecName
+    size_hw: tuple[int, int]
+    pixels: PixelFormat  # of the planes handed in
+    coded_pixels: PixelFormat
+    signal: Signal  # of the coded pictures
+    frame_rate: Fraction
+    crf: int | None = None
+    preset: str | None = None
+    key_interval: int = 250
+    pixel_aspect: Fraction | None = None
+    threads: int = 1  # x264's pictures depend on it
+
+
+def coded_format(codec: CodecName, pixels: PixelFormat) -> PixelFormat:
+    """The format of `codec` that loses least of `pixels`, and then wastes least."""
+    pixels = replace(pixels, alpha=pixels.alpha and CODECS[codec].holds_alpha)
+    if pixels.space == "gray" and pixels.alpha:
+        pixels = replace(pixels, space="rgb")
+    if pixels.space != "ycbcr" and codec != "ffv1":  # what players expect of RGB and grey
+        pixels = replace(
+            pixels,
+            space="ycbcr",
+            bits=min(pixels.bits, 10),
+            subsampling=(1, 1) if codec == "prores" else (2, 2),
+            siting="left",
+            matrix="bt709",
+            full_range=pixels.full_range and pixels.space == "gray",
+        )
+    accepted = {known.name for known in av.Codec(CODECS[codec].encoder, "w").video_formats or ()}
+    if _format_name(pixels) in accepted:
+        return pixels
+
+    def loss_and_waste(other: PixelFormat) -> tuple[int, ...]:
+        coarser = sum(new > old for new, old in zip(other.subsampling, pixels.subsampling, strict=True))
+        return max(pixels.bits - other.bits, 0), coarser, other.bits, -sum(other.subsampling)
+
+    others = (
+        replace(pixels, bits=bits, subsampling=subsampling)
+        for bits in (8, 10, 12, 16)
+        for subsampling in ((2, 2), (1, 2), (1, 1))
+    )
+    return min((other for other in others if _format_name(other) in accepted), key=loss_and_waste)
+
+
+def coded_signal(signal: Signal, pixels: PixelFormat, coded: PixelFormat) -> Signal:
+    """`signal` as it must read once `pixels` have been converted to `coded`."""
+    if pixels.space == "rgb" and coded.space == "ycbcr":
+        primaries, transfer = (1 if n == UNSPECIFIED else n for n in (signal.primaries, signal.transfer))
+        return replace(
+            signal, matrix=1, primaries=primaries, transfer=transfer, range=LIMITED_RANGE, siting=coded.siting
+        )
+    return replace(signal, range=FULL_RANGE) if coded.full_range else signal
+
+
+def _format_name(pixels: PixelFormat) -> str:
+    return _PACKED_NAMES.get(planar_format(pixels), planar_format(pixels))
+
+
+def _private_parameters(encoding: Encoding) -> dict[str, str]:
+    """HDR10 levels in each library's own spelling, and what keeps x265's runs alike."""
+    codec, signal = encoding.codec, encoding.signal
+    words = []
+    if codec == "hevc":
+        words += ["log-level=none", "info=0", "open-gop=0", f"frame-threads={min(encoding.threads, 3)}"]
+    if signal.mastering:
+        *chromaticities, least, most = signal.mastering
+        if codec == "av1":
+            terms = [f"{float(term):.5f}" for term in (*chromaticities, most, least)]
+        else:
+            terms = [str(round(term * 50000)) for term in chromaticities]
+            terms += [str(round(term * 10000)) for term in (most, least)]
+        display = "G({2},{3})B({4},{5})R({0},{1})WP({6},{7})L({8},{9})".format(*terms)
+        words.append(f"{'master-display' if codec == 'hevc' else 'mastering-display'}={display}")
+    if signal.light_level:
+        name = {"h264": "cll", "hevc": "max-cll"}.get(codec, "content-light")
+        words.append("{}={},{}".format(name, *signal.light_level))
+    option = {"h264": "x264-params", "hevc": "x265-params", "av1": "svtav1-params"}.get(codec)
+    return {option: ":".join(words)} if option and words else {}
+
+
+def _configure(encoder: av.VideoCodecContext, encoding: Encoding) -> None:
+    signal, coded = encoding.signal, encoding.coded_pixels
+    encoder.height, encoder.width = encoding.size_hw
+    encoder.pix_fmt = _format_name(coded)
+    encoder.framerate, encoder.time_base = encoding.frame_rate, 1 / encoding.frame_rate
+    encoder.colorspace, encoder.color_range = signal.matrix, signal.range
+    encoder.color_primaries, encoder.color_trc = signal.primaries, signal.transfer
+    encoder.thread_type, encoder.thread_count = "AUTO", encoding.threads
+    encoder.gop_size, encoder.bit_rate = encoding.key_interval, 0
+    if encoding.pixel_aspect:
+        encoder.sample_aspect_ratio = encoding.pixel_aspect
+    options = _FIXED_OPTIONS.get(encoding.codec, {}) | _private_parameters(encoding)
+    if encoding.codec == "prores":
+        options["profile"] = "4444" if coded.subsampling == (1, 1) else "hq"
+    if encoding.codec == "ffv1" and min(encoding.size_hw) >= 16:
+        options["level"] = "3"  # slices, which code in parallel and carry checksums
+    if signal.siting and coded.subsampling != (1, 1):
+        options["chroma_sample_location"] = signal.siting
+    encoder.options = options | quality_options(encoding.codec, encoding.crf, encoding.preset)
+
+
+def _coded_frames(frames: Iterable[Planes], encoding: Encoding) -> Iterator[av.VideoFrame]:
+    pixels, coded, signal = encoding.pixels, encoding.coded_pixels, encoding.signal
+    conversion = None
+    for number, planes in enumerate(frames):
+        frame = to_frame(planes, pixels)
+        if frame.format.name != _format_name(coded):
+            ranges = ("pc" if side.full_range else "tv" for side in (pixels, coded))
+            scale = "flags=bicubic+accurate_rnd+full_chroma_int:in_range={}:out_range={}".format(*ranges)
+            scale += f":in_chroma_loc={pixels.siting}:out_chroma_loc={coded.siting}"
+            scale += ":out_color_matrix=bt709" * (pixels.space == "rgb" and coded.space == "ycbcr")
+            conversion = conversion or Filters(frame, ("scale", scale), ("format", _format_name(coded)))
+            (frame,) = conversion.feed(frame)
+        frame.pts, frame.time_base = number, 1 / encoding.frame_rate
+        frame.colorspace, frame.color_range = signal.matrix, signal.range
+        frame.color_primaries, frame.color_trc = signal.primaries, signal.transfer
+        yield frame
+
+
+@contextmanager
+def _encoder_errors(encoding: Encoding) -> Iterator[None]:
+    try:
+        yield
+    except av.FFmpegError as error:
+        if isinstance(error, OSError):
+            raise
+        height, width = encoding.size_hw
+        raise OutputError(
+            f"The {encoding.codec} encoder fails on {width}x{height} {_format_name(encoding.coded_pixels)} "
+            f"({error.strerror}). Choose another --codec, --preset or --width."
+        ) from error
+
+
+def check_encoder(encoding: Encoding) -> None:
+    """Open the encoder once, since only that shows whether it takes these settings."""
+    encoder = cast(av.VideoCodecContext, av.CodecContext.create(CODECS[encoding.codec].encoder, "w"))
+    _configure(encoder, encoding)
+    with _encoder_errors(encoding):
+        encoder.open()
+        encoder.encode(None)
+
+
+def encode(path: Path, frames: Iterable[Planes], encoding: Encoding) -> None:
+    """Write one video track, a frame each tick of the frame rate. The file appears only when complete."""
+    with replacing(path) as draft, _encoder_errors(encoding), av.open(f"file:{draft}", "w") as container:
+        stream = cast(av.VideoStream, container.add_stream(CODECS[encoding.codec].encoder))
+        _configure(stream.codec_context, encoding)
+        stream.time_base = 1 / encoding.frame_rate
+        for frame in chain(_coded_frames(frames, encoding), [None]):
+            for packet in stream.encode(frame):
+                # x265 leaves these unset in runs shorter than its reordering delay.
+                if packet.pts is not None and not -16 <= (packet.dts or 0) <= packet.pts:
+                    packet.dts = packet.pts
+                packet.duration = 1
+                container.mux(packet)
+
+
+def write_video(
+    path: Path | str,
+    frames: Iterable[Planes],
+    *,
+    pixels: PixelFormat,
+    fps: float | Fraction = 30,
+    codec: CodecName = "h264",
+    crf: int | None = None,
+    preset: str | None = None,
+) -> None:
+    """Write a plain clip with no 360 tags. The suffix of `path` chooses the container."""
+    frames = iter(frames)
+    if (first := next(frames, None)) is None:
+        raise InputError(f"There are no frames to write to {path}.")
+    size_hw, coded = (first[0].shape[0], first[0].shape[1]), coded_format(codec, pixels)
+    signal = coded_signal(Signal.of_pixels(pixels), pixels, coded)
+    rate = Fraction(fps).limit_denominator(1001)
+    encode(
+        Path(path), chain([first], frames), Encoding(codec, size_hw, pixels, coded, signal, rate, crf, preset)
+    )

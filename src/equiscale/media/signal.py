@@ -1,0 +1,98 @@
+"""What a decoded frame says about its samples: format, colour description, siting and HDR10 levels."""
+
+import re
+import struct
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import cast, get_args
+
+import av
+import av.logging
+
+from equiscale.media.frames import Filters, planar_format
+from equiscale.media.library_log import library_log
+from equiscale.pixels import Matrix, PixelFormat, Siting, Space
+
+UNSPECIFIED = 2
+LIMITED_RANGE, FULL_RANGE = 1, 2
+_MATRIX_CODES: dict[Matrix, int] = {"bt709": 1, "bt601": 6, "bt2020": 9}
+_MATRICES: dict[int, Matrix] = {
+    **dict.fromkeys((1, 7), "bt709"),
+    **dict.fromkeys((4, 5, 6), "bt601"),
+    **dict.fromkeys((9, 10), "bt2020"),
+}
+
+
+@dataclass(frozen=True)
+class Signal:
+    """The labels of a video's samples. The numbers are the code points of ITU-T H.273, but for `range`."""
+
+    matrix: int = UNSPECIFIED
+    primaries: int = UNSPECIFIED
+    transfer: int = UNSPECIFIED
+    range: int = 0  # FFmpeg's: 0 for not stated, LIMITED_RANGE or FULL_RANGE
+    siting: Siting | None = None
+    mastering: tuple[Fraction, ...] | None = None  # x, y of red, green, blue, white; least and most nits
+    light_level: tuple[int, int] | None = None  # MaxCLL, MaxFALL
+
+    @staticmethod
+    def of_pixels(pixels: PixelFormat) -> "Signal":
+        """All that `pixels` tells."""
+        return Signal(
+            matrix=0 if pixels.space == "rgb" else _MATRIX_CODES[pixels.matrix],
+            range=FULL_RANGE if pixels.full_range else LIMITED_RANGE,
+            siting=pixels.siting if pixels.subsampling != (1, 1) else None,
+        )
+
+
+def read_signal(frame: av.VideoFrame) -> Signal:
+    side_data = {kind.name: bytes(value) for kind, value in frame.side_data.items()}  # type: ignore[attr-defined]
+    mastering = light_level = None
+    if display := side_data.get("MASTERING_DISPLAY_METADATA"):
+        *terms, has_primaries, has_luminance = struct.unpack_from("=22i", display)
+        if has_primaries and has_luminance and all(terms[1::2]):
+            mastering = tuple(map(Fraction, terms[::2], terms[1::2]))
+    if levels := side_data.get("CONTENT_LIGHT_LEVEL"):
+        light_level = cast(tuple[int, int], struct.unpack_from("=2I", levels))
+    return Signal(
+        matrix=int(frame.colorspace),
+        primaries=int(frame.color_primaries),
+        transfer=int(frame.color_trc),
+        range=FULL_RANGE if frame.format.name.startswith("yuvj") else int(frame.color_range),
+        siting=_stated_siting(frame),
+        mastering=mastering,
+        light_level=light_level,
+    )
+
+
+def _stated_siting(frame: av.VideoFrame) -> Siting | None:
+    """PyAV has no attribute for the chroma location, but the showinfo filter reports it."""
+    with library_log(av.logging.INFO) as lines:
+        list(Filters(frame, ("showinfo", "checksum=0")).feed(frame))
+    found = re.search(r"\bcl:(\w+)", "".join(message for _, _, message in lines))
+    return cast(Siting, found[1]) if found and found[1] in get_args(Siting) else None
+
+
+def pixel_format(stored: av.VideoFormat, size_hw: tuple[int, int], signal: Signal) -> PixelFormat:
+    """The planes that hold frames of the format `stored` without loss."""
+    colours = [component for component in stored.components if not component.is_alpha]
+    alpha = len(colours) < len(stored.components) and not stored.has_palette
+    space: Space = "ycbcr" if len(colours) == 3 else "gray"
+    if stored.is_rgb or stored.has_palette or (space == "gray" and alpha):
+        space = "rgb"
+    depth = max(component.bits for component in stored.components)
+    sixteen = av.VideoFormat(stored.name, 16, 16)
+    is_high_definition = size_hw[0] > 576 or size_hw[1] >= 1280  # how players guess a missing matrix
+    for bits in (8, 9, 10, 12, 14, 16):
+        pixels = PixelFormat(
+            space=space,
+            bits=bits,
+            subsampling=(16 // sixteen.chroma_height(), 16 // sixteen.chroma_width()),
+            siting=signal.siting or "left",
+            matrix=_MATRICES.get(signal.matrix, "bt709" if is_high_definition else "bt601"),
+            full_range=signal.range == FULL_RANGE if signal.range and space != "rgb" else space != "ycbcr",
+            alpha=alpha,
+        )
+        if bits >= depth and planar_format(pixels) in av.video.format.names:
+            break
+    return pixels
