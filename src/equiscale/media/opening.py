@@ -1,0 +1,106 @@
+"""Opening a video so that it cannot reach another file or a URL, with failures in our own words."""
+
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+import av
+from av.container import InputContainer
+from av.stream import Disposition
+from av.video.stream import VideoStream
+
+from equiscale.errors import InputError
+
+# Playlists and concat scripts are formats too, and name other files: allow neither them nor any protocol.
+_CONFINED = {"protocol_whitelist": "none", "format_whitelist": "mov,matroska,mpegts,avi"}
+_MP4_OPENINGS = (b"ftyp", b"moov", b"mdat", b"wide", b"free")
+_MATROSKA_OPENING = b"\x1a\x45\xdf\xa3"
+
+
+class Malformed(ValueError):
+    """Bytes that break their format's rules. `open_file` reports it with the name of the file."""
+
+
+def unpack(layout: str, data: bytes | memoryview, offset: int = 0) -> tuple:
+    """Big-endian fields from a file's bytes, which may be too few."""
+    try:
+        return struct.unpack_from(f">{layout}", data, offset)
+    except struct.error:
+        raise Malformed("a header is shorter than its contents") from None
+
+
+def damaged(path: Path, cause: object) -> InputError:
+    return InputError(f"{path} is damaged or cut short: {cause}. Copy or export it again.")
+
+
+@contextmanager
+def open_file(path: Path) -> Iterator[BinaryIO]:
+    """Open a regular file that is not empty. `Malformed` inside the block becomes `InputError`."""
+    try:
+        if path.exists() and not path.is_file():
+            raise InputError(f"{path} is not a regular file. Give the path of a video.")
+        file = path.open("rb")
+    except FileNotFoundError:
+        raise InputError(f"{path} does not exist. Check the path.") from None
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    with file:
+        if not file.peek(1):
+            raise InputError(f"{path} is empty. Copy or export it again.")
+        try:
+            yield file
+        except Malformed as error:
+            raise damaged(path, error) from error
+
+
+@contextmanager
+def open_media(path: Path, *, packets_only: bool = False) -> Iterator[InputContainer]:
+    """Open an MP4, MOV, Matroska, WebM, MPEG-TS or AVI file.
+
+    FFmpeg's errors inside the block become `InputError`. With `packets_only`, no picture is decoded
+    to complete the stream descriptions, which makes opening a large video much quicker.
+    """
+    with open_file(path) as file:
+        try:
+            container = av.open(
+                file,
+                "r",
+                options={"skip_frame": "all"} if packets_only else {},
+                container_options=_CONFINED | ({"probesize": "32"} if packets_only else {}),
+                metadata_errors="replace",
+            )
+        except (av.FFmpegError, OSError, OverflowError) as error:
+            file.seek(0)
+            opening = file.read(8)
+            if opening[4:] in _MP4_OPENINGS or opening.startswith(_MATROSKA_OPENING):
+                raise damaged(path, "its index is missing or unreadable") from error
+            raise InputError(
+                f"{path} is not a video that can be read. Use MP4, MOV, MKV, WebM, MPEG-TS or AVI."
+            ) from error
+        with container:
+            try:
+                yield container
+            except av.FFmpegError as error:
+                raise damaged(path, error.strerror) from error
+
+
+def main_video(container: InputContainer, path: Path) -> VideoStream:
+    """The stream that is upscaled: the largest moving picture, and the first among equals."""
+    still = Disposition.attached_pic | Disposition.timed_thumbnails
+    streams = [stream for stream in container.streams.video if not stream.disposition & still]
+    if not streams:
+        raise InputError(f"{path} has no video track. Give a video or a photo.")
+    readable = [stream for stream in streams if stream.codec_context is not None]
+    if not readable:
+        raise InputError(f"The video codec of {path} cannot be decoded. Export it as H.264, HEVC or ProRes.")
+    return max(readable, key=lambda stream: stream.codec_context.width * stream.codec_context.height)
+
+
+def has_boxes(container: InputContainer) -> bool:
+    return "mp4" in container.format.name
+
+
+def is_matroska(container: InputContainer) -> bool:
+    return "matroska" in container.format.name
