@@ -1,0 +1,131 @@
+"""Reading and writing photos, with their metadata."""
+
+import io
+import logging
+import struct
+import warnings
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import BinaryIO
+
+import cv2
+
+from equiscale.errors import InputError, OptionError, OutputError
+from equiscale.files import replacing
+from equiscale.media.photos import avif, formats, jpeg, png, tiff, webp
+from equiscale.media.photos.carrying import fit_metadata, readable_xmp, updated_metadata
+from equiscale.media.photos.formats import PHOTO_SUFFIXES, PhotoFormat
+from equiscale.media.photos.gpano import read_geometry
+from equiscale.media.photos.records import Header, Metadata, Photo
+from equiscale.media.photos.samples import as_stored, at_depth
+from equiscale.pixels import PixelFormat
+
+__all__ = ["PHOTO_SUFFIXES", "Metadata", "Photo", "PhotoFile", "read_photo", "write_photo"]
+
+_log = logging.getLogger(__name__)
+
+_CODERS = {formats.JPEG: jpeg, formats.PNG: png, formats.WEBP: webp, formats.AVIF: avif, formats.TIFF: tiff}
+# Pillow has no one exception for a damaged file.
+_DAMAGE = (
+    *(OSError, EOFError, SyntaxError, ValueError, TypeError, LookupError, ArithmeticError, RuntimeError),
+    *(struct.error, zlib.error, cv2.error),
+)
+
+
+class PhotoFile:
+    """A photo whose header has been read and checked, and whose pixels are not yet decoded."""
+
+    def __init__(self, data: bytes, name: str) -> None:
+        self._data, self._name = data, name
+        self.format = formats.source_format(data[: formats.SIGNATURE_BYTES], name)
+        with self._reading():
+            header: Header = _CODERS[self.format].read_header(data)
+            formats.check_source_size(header.size_hw)
+            xmp = readable_xmp(header.metadata)
+        metadata = replace(header.metadata, format=self.format)
+        geometry = read_geometry(xmp, header.size_hw) if xmp else None
+        self.header = replace(header, metadata=metadata, geometry=geometry)
+
+    @staticmethod
+    def open(path: Path) -> "PhotoFile":
+        try:
+            if path.exists() and not path.is_file():
+                raise InputError(f"{path} is not a file.")
+            with path.open("rb") as file:  # a long video under a photo's name is not read to its end
+                formats.source_format(file.read(formats.SIGNATURE_BYTES), str(path))
+            return PhotoFile(path.read_bytes(), str(path))
+        except OSError as error:
+            raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
+
+    def decode(self) -> Photo:
+        with self._reading():
+            planes = _CODERS[self.format].read_planes(self._data, self.header)
+            if [plane.shape for plane in planes] != self.header.pixels.plane_sizes(self.header.size_hw):
+                raise ValueError("the pixels do not match the header")
+        return Photo(planes, self.header.pixels, self.header.geometry, self.header.metadata)
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            with warnings.catch_warnings(action="ignore", category=UserWarning):
+                yield
+        except InputError as error:
+            raise InputError(f"Cannot read {self._name}: {error}.") from error
+        except _DAMAGE as error:
+            raise InputError(
+                f"Cannot read {self._name}: it is truncated, damaged or a rare kind of {self.format.name} "
+                f"({str(error).strip()}). Copy or export it again."
+            ) from error
+
+
+def read_photo(path: Path) -> Photo:
+    """A JPEG, PNG, WebP, AVIF or TIFF file as upright RGB or grey planes, with alpha if it has any."""
+    return PhotoFile.open(Path(path)).decode()
+
+
+def write_photo(path: Path, photo: Photo, *, quality: int | None = None) -> None:
+    """Write in the format that the suffix names. `quality`, from 1 to 100, is for the lossy ones."""
+    target = formats.target_format(Path(path))
+    with replacing(Path(path)) as draft, draft.open("w+b") as file:
+        _write(file, photo, target, quality)
+
+
+def encode_photo(photo: Photo, target: PhotoFormat, *, quality: int | None = None) -> bytes:
+    """The file that `write_photo` would write."""
+    file = io.BytesIO()
+    _write(file, photo, target, quality)
+    return file.getvalue()
+
+
+def fit_photo(photo: Photo, target: PhotoFormat) -> Photo:
+    """`photo` without an alpha plane that `target` cannot hold, provided that it hides nothing."""
+    if target.holds_alpha or not photo.pixels.alpha:
+        return photo
+    if photo.planes[-1].min() < photo.pixels.peak:
+        raise OutputError(f"{target.name} cannot hold this photo's transparency. Write .png, .webp or .tif.")
+    return replace(photo, planes=photo.planes[:-1], pixels=replace(photo.pixels, alpha=False))
+
+
+def stored_bits(pixels: PixelFormat, target: PhotoFormat) -> int:
+    """The least depth of `target` that loses no level, or else its greatest."""
+    return next((bits for bits in target.depths if bits >= pixels.bits), target.depths[-1])
+
+
+def _write(file: BinaryIO, photo: Photo, target: PhotoFormat, quality: int | None) -> None:
+    if quality is not None and not 1 <= quality <= 100:
+        raise OptionError(f"The quality runs from 1 to 100, not {quality}.")
+    if photo.pixels.space == "ycbcr" or not photo.pixels.full_range:
+        raise OptionError("A photo is full-range RGB or grey. Convert video planes with `equiscale.colour`.")
+    formats.check_target_size(photo.size_hw, target)
+    photo = fit_photo(photo, target)
+    metadata, left_out = fit_metadata(photo.metadata, target)
+    if left_out:
+        _log.warning("Left out of the %s file: %s.", target.name, ", ".join(left_out))
+    pixels = replace(photo.pixels, bits=stored_bits(photo.pixels, target))
+    planes = as_stored(at_depth(photo.planes, photo.pixels, pixels.bits), metadata.orientation)
+    metadata = updated_metadata(metadata, photo.geometry, photo.size_hw, planes[0].shape)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        _CODERS[target].write(file, planes, pixels, metadata, quality)

@@ -1,0 +1,75 @@
+"""A photo in memory, and what its file says besides the pixels."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from equiscale.media.photos.formats import PhotoFormat
+from equiscale.pixels import PixelFormat, Planes
+from equiscale.sphere.geometry import Geometry
+
+
+@dataclass(frozen=True)
+class Block:
+    """Metadata that only its own format holds: a JPEG marker, a PNG chunk or a TIFF tag."""
+
+    label: str  # what to call it in a note
+    code: int
+    data: bytes
+
+
+@dataclass(frozen=True)
+class ExtraPicture:
+    """A further JPEG file that follows the main picture."""
+
+    role: Literal["view", "gain or depth map"]
+    attributes: int  # its word in the Multi-Picture index
+    data: bytes
+
+
+@dataclass(frozen=True, kw_only=True)
+class Metadata:
+    """As the source had it. Sizes inside EXIF and XMP are brought up to date on writing."""
+
+    format: PhotoFormat | None = None
+    exif: bytes = b""  # from the TIFF header on
+    xmp: bytes = b""
+    icc: bytes = b""
+    cicp: tuple[int, int] | None = None  # H.273 primaries and transfer, where they are not sRGB's
+    orientation: int = 1
+    dpi: tuple[float, float] | None = None
+    lossless: bool = False  # a WebP file that could have been lossy
+    blocks: tuple[Block, ...] = ()
+    pictures: tuple[ExtraPicture, ...] = ()
+    picture_index: bytes = b""  # the Multi-Picture segment that listed them
+    trailer: bytes = b""  # whatever follows the last picture, such as a motion photo's clip
+    left_out: tuple[str, ...] = ()  # what the file has that would be false of new pixels
+
+
+@dataclass(frozen=True)
+class Header:
+    """What is known of a photo before it is decoded."""
+
+    size_hw: tuple[int, int]  # upright
+    pixels: PixelFormat
+    metadata: Metadata
+    geometry: Geometry | None = None
+    conversion: str = ""  # how decoding changes the colours, if it does
+
+
+@dataclass(frozen=True)
+class Photo:
+    """Upright planes. `geometry` is None for an untagged photo, and writing it then invents no tags."""
+
+    planes: Planes
+    pixels: PixelFormat
+    geometry: Geometry | None = None
+    metadata: Metadata = Metadata()
+
+    @property
+    def size_hw(self) -> tuple[int, int]:
+        return self.planes[0].shape[0], self.planes[0].shape[1]
+
+
+def unusual_cicp(primaries: int, transfer: int) -> tuple[int, int] | None:
+    """The pair, unless it is unspecified or viewers show it as sRGB."""
+    return None if primaries in (1, 2) and transfer in (1, 2, 6, 13) else (primaries, transfer)
