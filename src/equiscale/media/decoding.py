@@ -7,13 +7,9 @@ from typing import cast
 import av
 from av.container import InputContainer
 
-from equiscale.errors import InputError
+from equiscale.media.opening import damaged
 
 _ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}  # FFmpeg's own ignore WebM's alpha channel
-
-
-def damaged(path: Path, cause: str) -> InputError:
-    return InputError(f"{path} is damaged or cut short: {cause}. Copy it again, or repair it first.")
 
 
 def decode(stream: av.VideoStream, packets: Iterable[av.Packet], path: Path) -> Iterator[av.VideoFrame]:

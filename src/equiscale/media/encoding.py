@@ -1,7 +1,8 @@
 """Coding planes as video, with settings that are fixed beforehand so that separate runs can be joined."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -41,11 +42,11 @@ class Encoding:
     crf: int | None = None
     preset: str | None = None
     key_interval: int = 250
-    pixel_aspect: Fraction | None = None
+    pixel_aspect: Fraction = Fraction(1)
     threads: int = 1  # x264's pictures depend on it
 
 
-def coded_format(codec: CodecName, pixels: PixelFormat) -> PixelFormat:
+def coded_format(codec: CodecName, pixels: PixelFormat, preset: str | None = None) -> PixelFormat:
     """The format of `codec` that loses least of `pixels`, and then wastes least."""
     pixels = replace(pixels, alpha=pixels.alpha and CODECS[codec].holds_alpha)
     if pixels.space == "gray" and pixels.alpha:
@@ -59,6 +60,12 @@ def coded_format(codec: CodecName, pixels: PixelFormat) -> PixelFormat:
             siting="left",
             matrix="bt709",
             full_range=pixels.full_range and pixels.space == "gray",
+        )
+    if codec == "prores":  # it has no flag for full range, and its profile fixes the chroma
+        is_4444 = preset.startswith("4444") if preset else pixels.alpha or pixels.subsampling[1] == 1
+        subsampling = (1, 1) if is_4444 else (1, 2)
+        return replace(
+            pixels, bits=10, subsampling=subsampling, full_range=False, alpha=pixels.alpha and is_4444
         )
     accepted = {known.name for known in av.Codec(CODECS[codec].encoder, "w").video_formats or ()}
     if _format_name(pixels) in accepted:
@@ -83,7 +90,9 @@ def coded_signal(signal: Signal, pixels: PixelFormat, coded: PixelFormat) -> Sig
         return replace(
             signal, matrix=1, primaries=primaries, transfer=transfer, range=LIMITED_RANGE, siting=coded.siting
         )
-    return replace(signal, range=FULL_RANGE) if coded.full_range else signal
+    if coded.full_range or pixels.full_range:
+        return replace(signal, range=FULL_RANGE if coded.full_range else LIMITED_RANGE)
+    return signal
 
 
 def _format_name(pixels: PixelFormat) -> str:
@@ -92,22 +101,20 @@ def _format_name(pixels: PixelFormat) -> str:
 
 def _private_parameters(encoding: Encoding) -> dict[str, str]:
     """HDR10 levels in each library's own spelling, and what keeps x265's runs alike."""
-    codec, signal = encoding.codec, encoding.signal
+    codec, hdr = encoding.codec, encoding.signal.hdr
     words = []
     if codec == "hevc":
         words += ["log-level=none", "info=0", "open-gop=0", f"frame-threads={min(encoding.threads, 3)}"]
-    if signal.mastering:
-        *chromaticities, least, most = signal.mastering
+    if mastering := hdr.mastering:
+        terms: tuple[int | str, ...] = mastering.coded
         if codec == "av1":
-            terms = [f"{float(term):.5f}" for term in (*chromaticities, most, least)]
-        else:
-            terms = [str(round(term * 50000)) for term in chromaticities]
-            terms += [str(round(term * 10000)) for term in (most, least)]
-        display = "G({2},{3})B({4},{5})R({0},{1})WP({6},{7})L({8},{9})".format(*terms)
+            units = (50_000,) * 8 + (10_000,) * 2
+            terms = tuple(f"{term / unit:.5f}" for term, unit in zip(mastering.coded, units, strict=True))
+        display = "G({},{})B({},{})R({},{})WP({},{})L({},{})".format(*terms)
         words.append(f"{'master-display' if codec == 'hevc' else 'mastering-display'}={display}")
-    if signal.light_level:
+    if hdr.light:
         name = {"h264": "cll", "hevc": "max-cll"}.get(codec, "content-light")
-        words.append("{}={},{}".format(name, *signal.light_level))
+        words.append("{}={},{}".format(name, *hdr.light))
     option = {"h264": "x264-params", "hevc": "x265-params", "av1": "svtav1-params"}.get(codec)
     return {option: ":".join(words)} if option and words else {}
 
@@ -121,7 +128,7 @@ def _configure(encoder: av.VideoCodecContext, encoding: Encoding) -> None:
     encoder.color_primaries, encoder.color_trc = signal.primaries, signal.transfer
     encoder.thread_type, encoder.thread_count = "AUTO", encoding.threads
     encoder.gop_size, encoder.bit_rate = encoding.key_interval, 0
-    if encoding.pixel_aspect:
+    if encoding.pixel_aspect != 1:
         encoder.sample_aspect_ratio = encoding.pixel_aspect
     options = _FIXED_OPTIONS.get(encoding.codec, {}) | _private_parameters(encoding)
     if encoding.codec == "prores":
@@ -138,7 +145,7 @@ def _coded_frames(frames: Iterable[Planes], encoding: Encoding) -> Iterator[av.V
     conversion = None
     for number, planes in enumerate(frames):
         frame = to_frame(planes, pixels)
-        if frame.format.name != _format_name(coded):
+        if frame.format.name != _format_name(coded) or pixels.full_range != coded.full_range:
             ranges = ("pc" if side.full_range else "tv" for side in (pixels, coded))
             scale = "flags=bicubic+accurate_rnd+full_chroma_int:in_range={}:out_range={}".format(*ranges)
             scale += f":in_chroma_loc={pixels.siting}:out_chroma_loc={coded.siting}"
@@ -174,8 +181,8 @@ def check_encoder(encoding: Encoding) -> None:
         encoder.encode(None)
 
 
-def encode(path: Path, frames: Iterable[Planes], encoding: Encoding) -> None:
-    """Write one video track, a frame each tick of the frame rate. The file appears only when complete."""
+def encode(path: Path, frames: Iterable[Planes], encoding: Encoding) -> Generator[None, None, None]:
+    """Write one video track, pausing after each frame. The file appears only if this is run to its end."""
     with replacing(path) as draft, _encoder_errors(encoding), av.open(f"file:{draft}", "w") as container:
         stream = cast(av.VideoStream, container.add_stream(CODECS[encoding.codec].encoder))
         _configure(stream.codec_context, encoding)
@@ -187,6 +194,8 @@ def encode(path: Path, frames: Iterable[Planes], encoding: Encoding) -> None:
                     packet.dts = packet.pts
                 packet.duration = 1
                 container.mux(packet)
+            if frame is not None:
+                yield
 
 
 def write_video(
@@ -203,9 +212,8 @@ def write_video(
     frames = iter(frames)
     if (first := next(frames, None)) is None:
         raise InputError(f"There are no frames to write to {path}.")
-    size_hw, coded = (first[0].shape[0], first[0].shape[1]), coded_format(codec, pixels)
+    size_hw, coded = (first[0].shape[0], first[0].shape[1]), coded_format(codec, pixels, preset)
     signal = coded_signal(Signal.of_pixels(pixels), pixels, coded)
     rate = Fraction(fps).limit_denominator(1001)
-    encode(
-        Path(path), chain([first], frames), Encoding(codec, size_hw, pixels, coded, signal, rate, crf, preset)
-    )
+    encoding = Encoding(codec, size_hw, pixels, coded, signal, rate, crf, preset)
+    deque(encode(Path(path), chain([first], frames), encoding), maxlen=0)

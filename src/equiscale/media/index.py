@@ -11,9 +11,9 @@ import av.logging
 import numpy as np
 from av.container import InputContainer
 
-from equiscale.media.decoding import damaged, decode, from_first_key_frame
+from equiscale.media.decoding import decode, from_first_key_frame
 from equiscale.media.library_log import library_log
-from equiscale.media.opening import main_video, open_media
+from equiscale.media.opening import damaged, has_boxes, is_matroska, main_video, open_media
 
 _NO_TIME = -(2**63)
 _UNEVEN_CODECS = {"vp8", "mpeg4"}  # some of their packets show no picture, or two
@@ -70,7 +70,7 @@ def index_video(path: Path, *, first_pts: int | None, interlaced: bool) -> Packe
 def _read_packets(container: InputContainer, stream: av.VideoStream, path: Path) -> _Packets:
     rows, checksum, count, incomplete = array("q"), 0, 0, False
     kind = container.format.name
-    listed = len(stream.index_entries) if "mp4" in kind else 0
+    listed = len(stream.index_entries) if has_boxes(container) else 0
     # The Matroska reader skips over damage, and stops at a premature end, with no sign but its log.
     with library_log(av.logging.ERROR) as complaints:
         try:
@@ -90,7 +90,7 @@ def _read_packets(container: InputContainer, stream: av.VideoStream, path: Path)
         raise damaged(path, f"it holds {count} of its {listed} frames")
     if (incomplete and not restarts) or not rows:
         raise damaged(path, "a frame is incomplete")
-    if "matroska" in kind and any(component == kind for _, component, _ in complaints):
+    if is_matroska(container) and any(component == kind for _, component, _ in complaints):
         raise damaged(path, "part of it is missing or unreadable")
     return _Packets(pts_column, dts_column, durations, is_key.astype(bool), checksum, restarts)
 

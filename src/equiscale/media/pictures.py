@@ -40,7 +40,7 @@ def open_pictures(path: Path | str, *, layout: Layout | None = None) -> Pictures
     if path.is_dir() or is_photo(path):
         paths = numbered_frames(path) if path.is_dir() else [path]
         photo = read_photo(paths[0])
-        size_hw, pixels, count = _size_hw(photo.planes), photo.pixels, len(paths)
+        size_hw, pixels, count = photo.size_hw, photo.pixels, len(paths)
         geometry = resolve_geometry(layout, photo.geometry, lambda: photo.planes, pixels)
 
         def frames() -> Iterator[Planes]:
@@ -52,8 +52,8 @@ def open_pictures(path: Path | str, *, layout: Layout | None = None) -> Pictures
 
         info = probe_video(path)
         size_hw, pixels, count, frames = info.size_hw, info.pixels, info.count, partial(read_frames, info)
-        sample = partial(telling_frame, partial(read_frames, info), count, pixels)
-        geometry = resolve_geometry(layout, info.geometry, sample, pixels, info.pixel_aspect)
+        sample = partial(telling_frame, partial(read_frames, info), lambda: count, pixels)
+        geometry = resolve_geometry(layout, info.geometry, sample, pixels, info.tags.pixel_aspect)
     return Pictures(path, size_hw, pixels, geometry, count, frames)
 
 
@@ -62,7 +62,7 @@ def resolve_geometry(
     tagged: Geometry | None,
     sample: Callable[[], Planes],
     pixels: PixelFormat,
-    pixel_aspect: Fraction | None = None,
+    pixel_aspect: Fraction = Fraction(1),
 ) -> Geometry:
     if layout is not None:
         return Geometry.of_layout(layout)
@@ -70,14 +70,17 @@ def resolve_geometry(
         return tagged
     brightness = _brightness(sample(), pixels)
     height, width = brightness.shape
-    geometry, note = infer_geometry(brightness, (height, round(width * (pixel_aspect or 1))))
+    geometry, note = infer_geometry(brightness, (height, round(width * pixel_aspect)))
     log.info(note)
     return geometry
 
 
-def telling_frame(read: Callable[[int, int], Iterator[Planes]], count: int, pixels: PixelFormat) -> Planes:
+def telling_frame(
+    read: Callable[[int, int], Iterator[Planes]], count: Callable[[], int], pixels: PixelFormat
+) -> Planes:
     """A frame to infer the layout from: the first, unless the clip opens on a blank or a fade."""
-    for number in (0, min(count // 2, 150), count // 2):
+    for latest in (0, 150, 600):
+        number = latest and min(latest, count() // 2)  # counting reads the whole file
         (planes,) = read(number, number + 1)
         if _brightness(planes, pixels)[::4, ::4].std() > pixels.peak / 16:
             break
@@ -88,9 +91,9 @@ def read_alike(paths: list[Path], size_hw: tuple[int, int], pixels: PixelFormat)
     """The frames of a sequence, which must all have the given size and format."""
     for path in paths:
         photo = read_photo(path)
-        if (_size_hw(photo.planes), photo.pixels) != (size_hw, pixels):
+        if (photo.size_hw, photo.pixels) != (size_hw, pixels):
             raise InputError(
-                f"{path} is {_describe(_size_hw(photo.planes), photo.pixels)}, but the first frame is "
+                f"{path} is {_describe(photo.size_hw, photo.pixels)}, but the first frame is "
                 f"{_describe(size_hw, pixels)}. Save every frame of a sequence alike."
             )
         yield photo.planes
@@ -98,10 +101,6 @@ def read_alike(paths: list[Path], size_hw: tuple[int, int], pixels: PixelFormat)
 
 def _brightness(planes: Planes, pixels: PixelFormat) -> np.ndarray:
     return planes[1 if pixels.space == "rgb" else 0]
-
-
-def _size_hw(planes: Planes) -> tuple[int, int]:
-    return planes[0].shape[0], planes[0].shape[1]
 
 
 def _describe(size_hw: tuple[int, int], pixels: PixelFormat) -> str:

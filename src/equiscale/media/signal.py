@@ -1,16 +1,16 @@
 """What a decoded frame says about its samples: format, colour description, siting and HDR10 levels."""
 
 import re
-import struct
-from dataclasses import dataclass
-from fractions import Fraction
+from dataclasses import dataclass, field
 from typing import cast, get_args
 
 import av
 import av.logging
 
 from equiscale.media.frames import Filters, planar_format
+from equiscale.media.hdr import Hdr
 from equiscale.media.library_log import library_log
+from equiscale.media.tags import VideoTags
 from equiscale.pixels import Matrix, PixelFormat, Siting, Space
 
 UNSPECIFIED = 2
@@ -32,8 +32,7 @@ class Signal:
     transfer: int = UNSPECIFIED
     range: int = 0  # FFmpeg's: 0 for not stated, LIMITED_RANGE or FULL_RANGE
     siting: Siting | None = None
-    mastering: tuple[Fraction, ...] | None = None  # x, y of red, green, blue, white; least and most nits
-    light_level: tuple[int, int] | None = None  # MaxCLL, MaxFALL
+    hdr: Hdr = field(default_factory=Hdr)
 
     @staticmethod
     def of_pixels(pixels: PixelFormat) -> "Signal":
@@ -45,24 +44,20 @@ class Signal:
         )
 
 
-def read_signal(frame: av.VideoFrame) -> Signal:
-    side_data = {kind.name: bytes(value) for kind, value in frame.side_data.items()}  # type: ignore[attr-defined]
-    mastering = light_level = None
-    if display := side_data.get("MASTERING_DISPLAY_METADATA"):
-        *terms, has_primaries, has_luminance = struct.unpack_from("=22i", display)
-        if has_primaries and has_luminance and all(terms[1::2]):
-            mastering = tuple(map(Fraction, terms[::2], terms[1::2]))
-    if levels := side_data.get("CONTENT_LIGHT_LEVEL"):
-        light_level = cast(tuple[int, int], struct.unpack_from("=2I", levels))
+def read_signal(frame: av.VideoFrame, tags: VideoTags) -> Signal:
     return Signal(
-        matrix=int(frame.colorspace),
-        primaries=int(frame.color_primaries),
-        transfer=int(frame.color_trc),
+        matrix=0 if frame.format.is_rgb else _unless_reserved(frame.colorspace),
+        primaries=_unless_reserved(frame.color_primaries),
+        transfer=_unless_reserved(frame.color_trc),
         range=FULL_RANGE if frame.format.name.startswith("yuvj") else int(frame.color_range),
-        siting=_stated_siting(frame),
-        mastering=mastering,
-        light_level=light_level,
+        siting=tags.chroma_siting or _stated_siting(frame),
+        hdr=tags.hdr,
     )
+
+
+def _unless_reserved(code: int) -> int:
+    """Some writers leave zeros, which encoders refuse or take for RGB."""
+    return UNSPECIFIED if code in (0, 3) else int(code)
 
 
 def _stated_siting(frame: av.VideoFrame) -> Siting | None:

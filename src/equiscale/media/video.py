@@ -15,10 +15,10 @@ import numpy as np
 
 from equiscale.errors import InputError
 from equiscale.media.codecs import MAX_VIDEO_PIXELS, MAX_VIDEO_SIDE, VIDEO_SUFFIXES
-from equiscale.media.decoding import damaged, decode, from_first_key_frame
+from equiscale.media.decoding import decode, from_first_key_frame
 from equiscale.media.frames import Filters, planar_format, to_planes
 from equiscale.media.index import PacketIndex, index_video
-from equiscale.media.opening import main_video, open_media
+from equiscale.media.opening import damaged, main_video, open_media
 from equiscale.media.signal import Signal, pixel_format, read_signal
 from equiscale.media.tags import VideoTags, read_tags
 from equiscale.pixels import PixelFormat, Planes
@@ -42,7 +42,6 @@ class VideoInfo:
     tags: VideoTags
     time_base: Fraction
     frame_rate: Fraction  # nominal: `timestamps` has the truth
-    pixel_aspect: Fraction | None
     interlaced: bool
     first_pts: int | None
     start_s: Fraction  # when the earliest track begins, which players show as 0:00
@@ -80,7 +79,7 @@ def probe_video(path: Path | str) -> VideoInfo:
         first = next(decode(stream, from_first_key_frame(container, stream), path), None)
         if first is None or stream.time_base is None:
             raise damaged(path, "no picture can be decoded")
-        size_hw, signal = (first.height, first.width), read_signal(first)
+        size_hw, signal = (first.height, first.width), read_signal(first, tags)
         return VideoInfo(
             path=path,
             container=container.format.name,
@@ -91,7 +90,6 @@ def probe_video(path: Path | str) -> VideoInfo:
             tags=tags,
             time_base=_fraction(stream.time_base) or Fraction(1),
             frame_rate=_fraction(stream.guessed_rate) or _fraction(stream.average_rate) or Fraction(30),
-            pixel_aspect=_fraction(stream.sample_aspect_ratio),
             interlaced=bool(first.interlaced_frame),
             first_pts=first.pts,
             start_s=Fraction(container.start_time or 0, av.time_base),
@@ -125,7 +123,7 @@ class FrameReader:
     def close(self) -> None:
         self._decoded.close()
 
-    def frames(self, start: int, stop: int) -> Iterator[Planes]:
+    def frames(self, start: int, stop: int) -> Generator[Planes, None, None]:
         self._approach(start)
         for number, frame in enumerate(list(self._recent), self._next - len(self._recent)):
             if start <= number < stop:
@@ -136,9 +134,9 @@ class FrameReader:
                 yield self._planes(frame)
 
     def _take(self) -> av.VideoFrame:
-        index, frame = self._info.index, next(self._decoded, None)
-        pts = int(index.timestamps[self._next])
-        if frame is None or (index.times_are_stored and frame.pts != pts):
+        frame = next(self._decoded, None)
+        if frame is None or (self._next and self._is_misplaced(frame)):
+            pts = int(self._info.timestamps[self._next])
             raise damaged(
                 self._info.path, f"the frame at {float(pts * self._info.time_base):.2f} s is missing"
             )
@@ -146,10 +144,15 @@ class FrameReader:
         self._recent.append(frame)
         return frame
 
+    def _is_misplaced(self, frame: av.VideoFrame) -> bool:
+        return self._info.index.times_are_stored and frame.pts != self._info.timestamps[self._next]
+
     def _approach(self, start: int) -> None:
         """Move to the nearest place before frame `start` from which decoding is exact."""
         if start < self._next - len(self._recent):
             self._move(self._decode_from(None), 0)
+        if start <= self._next:
+            return
         keys = self._info.index.key_frames
         key = int(np.searchsorted(keys, start, side="right")) - 1
         if key < 0 or keys[key] <= self._next:

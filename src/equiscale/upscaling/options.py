@@ -6,14 +6,17 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
-from typing import TypedDict
+from typing import TypedDict, get_args
 
 from equiscale.errors import OptionError
 from equiscale.media.codecs import CODECS, CodecName
+from equiscale.media.formats import Drop
 from equiscale.sphere.geometry import Geometry, Layout
 
 Number = float | Fraction | str
 """A number, or text such as "29.97", "30000/1001" or, for a time, "1:02.5"."""
+
+DROPS: tuple[str, ...] = (*get_args(Drop), "alpha", "chroma", "depth", "motion-clip")
 
 _DECIMAL = r"(\d{1,9}(\.\d{0,20})?|\.\d{1,20})"
 _NTSC_RATES = [Fraction(whole * 1000, 1001) for whole in (24, 30, 48, 60, 120)]
@@ -72,6 +75,8 @@ class UpscaleOptions:
             raise OptionError(f"--quality {self.quality} is out of range. Give a number from 1 to 100.")
         if self.codec is not None and self.codec not in CODECS:
             raise OptionError(f"Unknown codec {self.codec!r}. Choose from {', '.join(CODECS)}.")
+        if isinstance(self.drop, str) or set(self.drop) - set(DROPS):
+            raise OptionError(f"Cannot drop {self.drop!r}. Give a list from {', '.join(DROPS)}.")
         if self.layout is not None:
             Geometry.of_layout(self.layout)
         if self.fps is not None and not self.sequence:

@@ -1,0 +1,75 @@
+"""`equiscale info`."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import equiscale
+from equiscale.cli import planning
+from equiscale.cli.terminal import printable
+
+
+def command(
+    source: Annotated[Path, Argument(metavar="FILE", help="A video, a photo or a folder.", readable=False)],
+    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    target: Annotated[
+        Path | None,
+        Option("--output", "-o", metavar="OUT", help="Plan for this; it is not written.", readable=False),
+    ] = None,
+    scale: planning.ScaleOption = None,
+    width: planning.WidthOption = None,
+    model: planning.ModelOption = None,
+    layout: planning.LayoutOption = None,
+    codec: planning.CodecOption = None,
+    crf: planning.CrfOption = None,
+    preset: planning.PresetOption = None,
+    sequence: planning.SequenceOption = False,
+    fps: planning.FpsOption = None,
+    start: planning.StartOption = None,
+    duration: planning.DurationOption = None,
+    drop: planning.DropOption = None,
+) -> None:
+    """Show what a file is, and what upscale would do with it."""
+    facts = equiscale.info(
+        source,
+        target,
+        scale=scale,
+        width=width,
+        model=model,
+        layout=layout,
+        codec=codec,
+        crf=crf,
+        preset=preset,
+        sequence=sequence,
+        fps=fps,
+        start=start,
+        duration=duration,
+        drop=drop or (),
+    )
+    print(json.dumps(facts, indent=2) if as_json else printable("\n".join(_outline(facts))))
+
+
+def _outline(facts: dict[str, Any], indent: str = "") -> Iterator[str]:
+    for key, value in facts.items():
+        label = f"{indent}{key.replace('_', ' ')}:"
+        if value is None or value is False or value in ([], {}, ""):
+            continue
+        if key == "files":
+            for file in value:
+                yield from ("", *_outline(file))
+        elif key in ("upscale", "tags"):
+            yield from (label, *_outline(value, indent + "  "))
+        elif isinstance(value, list) and isinstance(value[0], dict | str):
+            yield from (label, *(f"{indent}  - {_inline(item)}" for item in value))
+        else:
+            yield f"{label} {_inline(value)}"
+
+
+def _inline(value: Any) -> str:
+    if isinstance(value, dict):
+        stated = {key: item for key, item in value.items() if item not in (None, "")}
+        return ", ".join(f"{key.replace('_', ' ')} {_inline(item)}" for key, item in stated.items())
+    return "yes" if value is True else " ".join(str(value).splitlines())

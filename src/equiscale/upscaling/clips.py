@@ -1,0 +1,87 @@
+"""What a clip is read from: a video, or a folder of numbered frames that stands in for one."""
+
+import zlib
+from collections.abc import Generator
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from equiscale.errors import InputError, OptionError
+from equiscale.media.index import PacketIndex
+from equiscale.media.photo import PhotoFile
+from equiscale.media.pictures import read_alike
+from equiscale.media.sequence import numbered_frames
+from equiscale.media.signal import Signal
+from equiscale.media.spherical import Spherical, bounds_of
+from equiscale.media.tags import VideoTags
+from equiscale.media.video import FrameReader, VideoInfo, probe_video
+from equiscale.pixels import PixelFormat, Planes
+from equiscale.upscaling.options import UpscaleOptions
+
+
+@dataclass(frozen=True)
+class FrameFolder:
+    """Has the attributes of `VideoInfo` that a plan needs, and is its own reader."""
+
+    path: Path
+    paths: list[Path]
+    size_hw: tuple[int, int]
+    pixels: PixelFormat
+    signal: Signal
+    tags: VideoTags
+    frame_rate: Fraction
+    interlaced: bool = False
+    start_s: Fraction = Fraction(0)
+
+    @property
+    def time_base(self) -> Fraction:
+        return Fraction(1, self.frame_rate.numerator)
+
+    @cached_property
+    def index(self) -> PacketIndex:
+        ticks = np.arange(len(self.paths) + 1) * self.frame_rate.denominator
+        listing = repr([(path.name, stamp(path)) for path in self.paths])
+        return PacketIndex(
+            ticks[:-1], int(ticks[-1]), ticks[:0], ticks[:0], False, zlib.crc32(listing.encode())
+        )
+
+    def frames(self, start: int, stop: int) -> Generator[Planes, None, None]:
+        yield from read_alike(self.paths[start:stop], self.size_hw, self.pixels)
+
+    def close(self) -> None:
+        pass
+
+
+Clip = VideoInfo | FrameFolder
+
+
+def open_clip(source: Path, options: UpscaleOptions) -> Clip:
+    if not options.sequence:
+        return probe_video(source)
+    if not source.is_dir():
+        raise OptionError(f"--sequence reads a folder of numbered frames, and {source} is not a folder.")
+    paths = numbered_frames(source)
+    first = PhotoFile.open(paths[0]).header
+    signal, tags = Signal.of_pixels(first.pixels), VideoTags(size_hw=first.size_hw)
+    if first.metadata.cicp:
+        signal = replace(signal, primaries=first.metadata.cicp[0], transfer=first.metadata.cicp[1])
+    if first.geometry and (coverage := first.geometry.coverage):
+        stated = Spherical("equirectangular", first.geometry.stereo, bounds=bounds_of(coverage))
+        tags = replace(tags, spherical=stated)
+    return FrameFolder(source, paths, first.size_hw, first.pixels, signal, tags, options.frame_rate)
+
+
+def open_reader(clip: Clip, overlap: int = 0) -> FrameReader | FrameFolder:
+    return FrameReader(clip, overlap) if isinstance(clip, VideoInfo) else clip
+
+
+def stamp(path: Path) -> tuple[int, int]:
+    """What changes when a file is written."""
+    try:
+        status = path.stat()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    return status.st_size, status.st_mtime_ns

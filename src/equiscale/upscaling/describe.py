@@ -1,0 +1,123 @@
+"""`info`: what a file is, and what `upscale` would do with it."""
+
+import os
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, Unpack
+
+from equiscale.errors import EquiscaleError
+from equiscale.media.codecs import CODECS
+from equiscale.media.frames import planar_format
+from equiscale.media.pictures import is_photo
+from equiscale.media.signal import UNSPECIFIED, Signal
+from equiscale.media.tracks import describe_tracks
+from equiscale.upscaling.batch import batch_targets
+from equiscale.upscaling.clips import Clip, FrameFolder, open_clip
+from equiscale.upscaling.options import UpscaleKeywords, UpscaleOptions
+from equiscale.upscaling.photo import describe_photo
+from equiscale.upscaling.plan import Plan, plan_clip
+from equiscale.upscaling.targets import check_source, result_name
+
+Facts = dict[str, Any]
+
+_PRIMARIES = {1: "bt709", 5: "bt470bg", 6: "smpte170m", 9: "bt2020", 11: "dci-p3", 12: "display-p3"}
+_TRANSFERS = {
+    1: "bt709",
+    6: "smpte170m",
+    8: "linear",
+    13: "srgb",
+    14: "bt2020",
+    15: "bt2020",
+    16: "pq",
+    18: "hlg",
+}
+_MATRICES = {0: "rgb", 1: "bt709", 5: "bt470bg", 6: "smpte170m", 9: "bt2020nc", 10: "bt2020c"}
+
+
+def info(
+    source: str | os.PathLike[str],
+    target: str | os.PathLike[str] | None = None,
+    **settings: Unpack[UpscaleKeywords],
+) -> Facts:
+    """The facts of `source` as plain data, and under "upscale" the plan for these arguments. Writes nothing.
+
+    Only the suffix of `target` matters; the default is the source's container. A job that would be refused
+    gives {"refused": message} as its plan. A batch gives a list under "files".
+    """
+    source, options = Path(source), UpscaleOptions(**settings)
+    check_source(source)
+    if not source.is_dir() or options.sequence:
+        return _describe(source, None if target is None else Path(target), options)
+    files = []
+    for path, result in batch_targets(source, Path(target or ""), options).items():
+        try:
+            files.append(_describe(path, result, options))
+        except EquiscaleError as error:
+            files.append({"path": str(path), "upscale": {"refused": str(error)}})
+    return {"path": str(source), "kind": "batch", "files": files}
+
+
+def _describe(source: Path, target: Path | None, options: UpscaleOptions) -> Facts:
+    if is_photo(source):
+        return describe_photo(source, options)
+    if target is None or (target.is_dir() and not options.sequence):
+        target = Path(result_name(source, options))
+    clip = open_clip(source, options)
+    facts = _clip_facts(clip)
+    try:
+        return facts | {"upscale": _plan_facts(plan_clip(clip, target, options))}
+    except EquiscaleError as error:
+        return facts | {"upscale": {"refused": str(error)}}
+
+
+def _clip_facts(clip: Clip) -> Facts:
+    index = clip.index
+    duration_s = (index.end - int(index.timestamps[0])) * clip.time_base
+    facts: Facts = {"path": str(clip.path), "kind": "sequence" if isinstance(clip, FrameFolder) else "video"}
+    if not isinstance(clip, FrameFolder):
+        facts |= {"codec": clip.codec, "interlaced": clip.interlaced}
+    return facts | {
+        "width": clip.size_hw[1],
+        "height": clip.size_hw[0],
+        "frames": len(index.timestamps),
+        "duration_s": round(float(duration_s), 3),
+        "fps": round(float(len(index.timestamps) / duration_s), 3),
+        "pixel_format": planar_format(clip.pixels),
+        "colour": _colour_facts(clip.signal),
+        "tags": clip.tags.describe(),
+        "tracks": [] if isinstance(clip, FrameFolder) else describe_tracks(clip.path),
+    }
+
+
+def _colour_facts(signal: Signal) -> Facts:
+    """What is stated. A rare code point is given as its number."""
+    codes = {
+        "matrix": (signal.matrix, _MATRICES),
+        "primaries": (signal.primaries, _PRIMARIES),
+        "transfer": (signal.transfer, _TRANSFERS),
+    }
+    facts: Facts = {key: names.get(code, code) for key, (code, names) in codes.items() if code != UNSPECIFIED}
+    facts |= {"range": [None, "limited", "full"][signal.range], "chroma_siting": signal.siting}
+    return {key: value for key, value in facts.items() if value is not None}
+
+
+def _plan_facts(plan: Plan) -> Facts:
+    facts: Facts = {
+        "width": plan.out_hw[1],
+        "height": plan.out_hw[0],
+        "model": plan.model.card.name,
+        "stereo": plan.geometry.stereo,
+        "coverage": asdict(plan.geometry.coverage) if plan.geometry.coverage else "flat",
+        "frames": len(plan.frames),
+        "segments": len(plan.segments),
+    }
+    if plan.encoding is None or plan.carry is None:
+        return facts | {"codec": "png"}
+    encoding, codec = plan.encoding, CODECS[plan.encoding.codec]
+    return facts | {
+        "codec": encoding.codec,
+        "crf": codec.default_crf if encoding.crf is None else encoding.crf,
+        "preset": encoding.preset or codec.default_preset,
+        "pixel_format": planar_format(encoding.coded_pixels),
+        **plan.carry.describe(),
+    }

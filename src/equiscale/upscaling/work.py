@@ -1,0 +1,122 @@
+"""The work folder of a video job: its finished segments, which is all that resuming needs."""
+
+import hashlib
+import logging
+import math
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from equiscale.errors import OutputError
+from equiscale.media.codecs import CODECS
+from equiscale.media.formats import SEGMENT_SUFFIX
+from equiscale.upscaling.clips import FrameFolder
+from equiscale.upscaling.plan import Plan
+
+log = logging.getLogger(__name__)
+
+_LOCK = "lock"
+
+
+def work_path(target: Path) -> Path:
+    """On the same file system as the result, so that it can be renamed into place."""
+    if target.is_dir():
+        return target / "frames.equiscale"
+    name = os.fsencode(target.name)
+    short_name = target.name if len(name) < 200 else hashlib.sha256(name).hexdigest()[:16]
+    return target.with_name(f"{short_name}.equiscale")
+
+
+@dataclass(frozen=True)
+class Work:
+    """A plan and the folder of its pieces. A piece is there only when it is complete."""
+
+    plan: Plan
+    folder: Path
+
+    def pieces(self, segment: range) -> list[Path]:
+        """The one file of a coded segment, or a PNG file for each frame."""
+        clip = self.plan.clip
+        if self.plan.encoding is None and isinstance(clip, FrameFolder):
+            return [self.folder / f"{clip.paths[number].stem}.png" for number in segment]
+        return [self.folder / f"{segment.start:09d}{SEGMENT_SUFFIX}"]
+
+    def all_pieces(self) -> list[Path]:
+        return [piece for segment in self.plan.segments for piece in self.pieces(segment)]
+
+    def unfinished(self) -> list[range]:
+        return [segment for segment in self.plan.segments if not all(map(Path.exists, self.pieces(segment)))]
+
+    def sweep(self) -> None:
+        """Remove the drafts of runs and workers that were killed."""
+        for draft in self.folder.glob(".equiscale-*"):
+            draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def open_work(plan: Plan) -> Iterator[Work]:
+    """Lock the plan's work folder. It goes when the block succeeds, or fails with nothing worth keeping."""
+    root = work_path(plan.target)
+    work = Work(plan, (root / plan.fingerprint).absolute())
+    try:
+        root.mkdir(exist_ok=True)
+        with FileLock(root / _LOCK, blocking=False):
+            _discard_other_jobs(root, plan.fingerprint)
+            work.folder.mkdir(exist_ok=True)
+            work.sweep()
+            try:
+                yield work
+            except BaseException:
+                work.sweep()
+                if any(map(Path.exists, work.all_pieces())):
+                    log.warning(f"The finished part is kept in {root}. The same command carries on from it.")
+                else:
+                    _remove(work)
+                raise
+            _remove(work)
+    except Timeout as error:
+        raise OutputError(
+            f"Another run is writing {plan.target}. Wait for it, or choose another output."
+        ) from error
+    except OSError as error:
+        raise OutputError(f"Cannot write {plan.target}: {error.strerror or error}.") from error
+    finally:
+        with suppress(OSError):
+            root.rmdir()
+
+
+def _remove(work: Work) -> None:
+    shutil.rmtree(work.folder, ignore_errors=True)
+    with suppress(OSError):  # Windows will not while it is held, and removes it on release
+        work.folder.with_name(_LOCK).unlink()
+
+
+def _discard_other_jobs(root: Path, fingerprint: str) -> None:
+    for folder in root.glob("[0-9a-f]" * len(fingerprint)):
+        if folder.name != fingerprint:
+            log.warning("The input, the model or a setting has changed since the last run. Starting afresh.")
+            shutil.rmtree(folder)
+
+
+def least_bytes(plan: Plan) -> int:
+    """A low estimate of the result's size: there is no arguing with a refusal for lack of space."""
+    bits_per_pixel = CODECS[plan.encoding.codec if plan.encoding else "ffv1"].low_bits_per_pixel
+    return round(len(plan.frames) * math.prod(plan.out_hw) * bits_per_pixel / 8)
+
+
+def check_space(work: Work) -> None:
+    """The segments and the joined file lie side by side for a while."""
+    written = sum(piece.stat().st_size for piece in work.all_pieces() if piece.exists())
+    size = least_bytes(work.plan) if work.unfinished() else written
+    needed = max(size - written, 0) + (max(size, written) if work.plan.encoding else 0)
+    free = shutil.disk_usage(work.folder).free
+    if needed > free:
+        raise OutputError(
+            f"{work.plan.target} needs at least {needed / 1e6:,.0f} MB while it is made, and the disk has "
+            f"{free / 1e6:,.0f} MB free. Make room, or write to another disk."
+        )
