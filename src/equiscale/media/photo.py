@@ -16,7 +16,7 @@ import cv2
 from equiscale.errors import InputError, OptionError, OutputError
 from equiscale.files import replacing
 from equiscale.media.photos import avif, formats, jpeg, png, tiff, webp
-from equiscale.media.photos.carrying import fit_metadata, readable_xmp, updated_metadata
+from equiscale.media.photos.carrying import fit_metadata, left_out_note, readable_xmp, updated_metadata
 from equiscale.media.photos.formats import PHOTO_SUFFIXES, PhotoFormat
 from equiscale.media.photos.gpano import read_geometry
 from equiscale.media.photos.records import Header, Metadata, Photo
@@ -25,7 +25,7 @@ from equiscale.pixels import PixelFormat
 
 __all__ = ["PHOTO_SUFFIXES", "Metadata", "Photo", "PhotoFile", "read_photo", "write_photo"]
 
-_log = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 _CODERS = {formats.JPEG: jpeg, formats.PNG: png, formats.WEBP: webp, formats.AVIF: avif, formats.TIFF: tiff}
 # Pillow has no one exception for a damaged file.
@@ -105,8 +105,11 @@ def fit_photo(photo: Photo, target: PhotoFormat) -> Photo:
     if target.holds_alpha or not photo.pixels.alpha:
         return photo
     if photo.planes[-1].min() < photo.pixels.peak:
-        raise OutputError(f"{target.name} cannot hold this photo's transparency. Write .png, .webp or .tif.")
-    return replace(photo, planes=photo.planes[:-1], pixels=replace(photo.pixels, alpha=False))
+        raise OutputError(
+            f"{target.name} cannot hold this photo's transparency. "
+            "Write .png, .webp or .tif, or leave it out with --drop alpha."
+        )
+    return photo.without_alpha()
 
 
 def stored_bits(pixels: PixelFormat, target: PhotoFormat) -> int:
@@ -123,7 +126,7 @@ def _write(file: BinaryIO, photo: Photo, target: PhotoFormat, quality: int | Non
     photo = fit_photo(photo, target)
     metadata, left_out = fit_metadata(photo.metadata, target)
     if left_out:
-        _log.warning("Left out of the %s file: %s.", target.name, ", ".join(left_out))
+        log.warning(left_out_note(left_out, target))
     pixels = replace(photo.pixels, bits=stored_bits(photo.pixels, target))
     planes = as_stored(at_depth(photo.planes, photo.pixels, pixels.bits), metadata.orientation)
     metadata = updated_metadata(metadata, photo.geometry, photo.size_hw, planes[0].shape)

@@ -8,11 +8,11 @@ from pathlib import Path
 from equiscale.errors import InputError
 from equiscale.media.photos.formats import PHOTO_SUFFIXES
 
-_log = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 
 def numbered_frames(folder: Path) -> list[Path]:
-    """The pictures in the order of their numbers, so 9 comes before 10. Hidden and other files are skipped."""
+    """The pictures in the order of their numbers, so 9 comes before 10. Other files are skipped."""
     try:
         pictures = sorted(
             path
@@ -32,7 +32,7 @@ def numbered_frames(folder: Path) -> list[Path]:
                 "Give each a folder of its own."
             )
     if skipped := len(pictures) - len(frames):
-        _log.warning("Skipped the pictures in %s that have no number: %d.", folder, skipped)
+        log.warning("Skipped the pictures in %s that have no number: %d.", folder, skipped)
     _note_gap(frames)
     return frames
 
@@ -51,4 +51,4 @@ def _note_gap(frames: list[Path]) -> None:
     steps = [after - before for before, after in itertools.pairwise(counts)]
     if 1 in steps and max(steps) > 1:
         at = next(i for i, step in enumerate(steps) if step > 1)
-        _log.warning("Frames are missing between %s and %s.", frames[at].name, frames[at + 1].name)
+        log.warning("Frames are missing between %s and %s.", frames[at].name, frames[at + 1].name)

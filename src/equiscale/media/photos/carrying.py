@@ -63,6 +63,10 @@ def fit_metadata(
     return replace(kept, format=target, left_out=()), [name for name in dict.fromkeys(left_out) if name]
 
 
+def left_out_note(names: list[str], target: PhotoFormat) -> str:
+    return f"Left out of the {target.name} file: {', '.join(names)}."
+
+
 def updated_metadata(
     metadata: Metadata, geometry: Geometry | None, size_hw: tuple[int, int], stored_hw: tuple[int, int]
 ) -> Metadata:

@@ -1,6 +1,6 @@
 """A photo in memory, and what its file says besides the pixels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from equiscale.media.photos.formats import PhotoFormat
@@ -68,6 +68,10 @@ class Photo:
     @property
     def size_hw(self) -> tuple[int, int]:
         return self.planes[0].shape[0], self.planes[0].shape[1]
+
+    def without_alpha(self) -> "Photo":
+        colours = self.planes[: self.pixels.colour_planes]
+        return replace(self, planes=colours, pixels=replace(self.pixels, alpha=False))
 
 
 def unusual_cicp(primaries: int, transfer: int) -> tuple[int, int] | None:

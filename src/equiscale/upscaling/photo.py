@@ -1,0 +1,129 @@
+"""Upscaling one photo."""
+
+import logging
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from equiscale.errors import EquiscaleError
+from equiscale.media.photo import Photo, PhotoFile, encode_photo, fit_photo, stored_bits, write_photo
+from equiscale.media.photos.carrying import fit_metadata, left_out_note, list_contents, map_other_views
+from equiscale.media.photos.formats import PhotoFormat, check_target_size, target_format
+from equiscale.media.pictures import resolve_geometry
+from equiscale.models.devices import choose_devices
+from equiscale.models.files import Model
+from equiscale.models.runner import Upscaler
+from equiscale.sphere.geometry import Geometry
+from equiscale.upscaling.options import UpscaleOptions
+from equiscale.upscaling.sizes import choose_output
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class _Job:
+    photo: Photo
+    geometry: Geometry
+    model: Model
+    out_hw: tuple[int, int]
+    notes: list[str]
+
+
+def upscale_photo(source: Path, target: Path, options: UpscaleOptions) -> None:
+    """Write `target` in the format that its suffix names. A second view inside the file is enlarged too."""
+    kind, device = target_format(target), choose_devices(options.device)[0]
+    job = _prepare(PhotoFile.open(source), kind, options)
+    for note in job.notes:
+        log.warning(note)
+
+    def enlarged(view: Photo) -> Photo:
+        height, width = (
+            max(round(view.size_hw[i] * job.out_hw[i] / job.photo.size_hw[i]), 1) for i in (0, 1)
+        )
+        upscaler = Upscaler(
+            job.model,
+            pixels=view.pixels,
+            geometry=job.geometry,
+            in_hw=view.size_hw,
+            out_hw=(height, width),
+            strength=options.strength,
+            device=device,
+        )
+        (planes,) = upscaler.run([view.planes])
+        return replace(view, planes=planes)
+
+    def enlarged_file(data: bytes) -> bytes:
+        view = PhotoFile(data, f"the second view of {source}")
+        check_target_size(_choose(view, Geometry(), options)[1], view.format)
+        return encode_photo(enlarged(view.decode()), view.format, quality=options.quality)
+
+    metadata = map_other_views(job.photo.metadata, enlarged_file)
+    # An inferred layout is not written, and the source's own tags are only rescaled.
+    tagged = job.geometry if options.layout and "projection" not in options.drop else None
+    photo = replace(enlarged(job.photo), geometry=tagged, metadata=metadata)
+    write_photo(target, photo, quality=options.quality)
+
+
+def describe_photo(source: Path, options: UpscaleOptions, target: Path | None = None) -> dict[str, Any]:
+    """What the photo is, and under "upscale" what would be made of it. Only the suffix of `target` matters."""
+    file = PhotoFile.open(source)
+    header, pixels = file.header, file.header.pixels
+    facts = {
+        "path": str(source),
+        "kind": "photo",
+        "format": file.format.name,
+        "width": header.size_hw[1],
+        "height": header.size_hw[0],
+        "pixel_format": f"{pixels.bits}-bit {pixels.space}{' with alpha' * pixels.alpha}",
+        "orientation": header.metadata.orientation,
+        "tags": _geometry_facts(header.geometry) if header.geometry else {},
+        "carries": list_contents(header.metadata),
+    }
+    try:
+        kind = file.format if target is None or target.is_dir() else target_format(target)
+        job = _prepare(file, kind, options)
+    except EquiscaleError as error:
+        return facts | {"upscale": {"refused": str(error)}}
+    plan = {
+        "width": job.out_hw[1],
+        "height": job.out_hw[0],
+        "model": job.model.card.name,
+        "format": kind.name,
+    }
+    return facts | {"upscale": plan | _geometry_facts(job.geometry) | {"notes": job.notes}}
+
+
+def _prepare(file: PhotoFile, kind: PhotoFormat, options: UpscaleOptions) -> _Job:
+    """Refuses all that can be refused, and what the header shows without decoding."""
+    check_target_size(_choose(file, Geometry(), options)[1], kind)
+    metadata, left_out = fit_metadata(file.header.metadata, kind, options.drop)
+    photo = replace(file.decode(), metadata=metadata)
+    photo = fit_photo(photo.without_alpha() if "alpha" in options.drop else photo, kind)
+    geometry = resolve_geometry(options.layout, photo.geometry, lambda: photo.planes, photo.pixels)
+    model, out_hw = _choose(file, geometry, options)
+    check_target_size(out_hw, kind)
+    notes = [left_out_note(left_out, kind)] if left_out else []
+    if file.header.conversion:
+        notes.append(f"The colours are converted from {file.header.conversion}.")
+    if (bits := stored_bits(photo.pixels, kind)) < photo.pixels.bits:
+        notes.append(
+            f"{kind.name} holds {bits} of the photo's {photo.pixels.bits} bits. PNG and TIFF keep all."
+        )
+    return _Job(photo, geometry, model, out_hw, notes)
+
+
+def _geometry_facts(geometry: Geometry) -> dict[str, Any]:
+    return {"stereo": geometry.stereo, "coverage": asdict(geometry.coverage) if geometry.coverage else "flat"}
+
+
+def _choose(file: PhotoFile, geometry: Geometry, options: UpscaleOptions) -> tuple[Model, tuple[int, int]]:
+    return choose_output(
+        file.header.size_hw,
+        model=options.model,
+        scale=options.scale,
+        width=options.width,
+        geometry=geometry,
+        pixels=file.header.pixels,
+        max_width=None,
+        photo=True,
+    )
