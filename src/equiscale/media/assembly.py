@@ -98,6 +98,7 @@ def add_anonymous(output: OutputContainer, tick_s: Fraction) -> Stream:
     """A stream of plain data in MP4 or MOV. PyAV will add one to a MOV only as a copy of another."""
     with av.open(io.BytesIO(), "w", format="mp4") as scratch:
         template = scratch.add_data_stream("bin_data")
+        scratch.start_encoding()  # gives it the four-character code that MOV requires
         return output.add_stream_from_template(template, time_base=tick_s)
 
 

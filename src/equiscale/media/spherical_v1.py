@@ -66,7 +66,8 @@ def add_v1(stated: Spherical | None, xml: str, size_hw: tuple[int, int]) -> Sphe
 
 def scale_v1(xml: str, factor_hw: tuple[float, float]) -> str:
     """The same XML for a picture enlarged by `factor_hw`."""
-    fields, sizes = _fields(xml), {}
+    fields = _fields(xml)
+    sizes: dict[str, int] = {}
     for names, factor in zip((_ROWS, _COLUMNS), factor_hw, strict=True):
         sizes |= {name: round(value * factor) for name, value in _numbers(fields, names).items()}
         start, size, full = names

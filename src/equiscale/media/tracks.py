@@ -181,7 +181,7 @@ def _read_timecode(
 ) -> Timecode | None:
     clocks = [container.streams[track.index] for track in tracks if track.kind == "timecode"]
     rate = timecode_rate(find_track(movie, clocks[0].id)) if movie and clocks else None
-    for holder in (*clocks, video, container):
-        if text := _lower(holder.metadata).get("timecode"):
+    for tags in (*(stream.metadata for stream in (*clocks, video)), container.metadata):
+        if text := _lower(tags).get("timecode"):
             return Timecode.parse(text, rate or fraction(video.guessed_rate))
     return None

@@ -65,7 +65,7 @@ class Box:
 def _header(data: bytes | memoryview, offset: int, room: int) -> tuple[bytes, int, int]:
     """A box's kind, header size and whole size. Size zero takes all the `room` that is left."""
     size, kind = unpack("I4s", data, offset)
-    return (kind, 16, *unpack("Q", data, offset + 8)) if size == 1 else (kind, 8, size or room)
+    return (kind, 16, unpack("Q", data, offset + 8)[0]) if size == 1 else (kind, 8, size or room)
 
 
 def _split(data: memoryview) -> tuple[list[Box], bytes]:

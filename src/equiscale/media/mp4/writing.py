@@ -62,7 +62,8 @@ def write_boxes(job: Assembly) -> None:
 def _index_room(job: Assembly, counts: Counter[int]) -> int:
     carry, contents = job.carry, job.carry.contents
     # A gap between two subtitles is a sample too.
-    samples = sum(counts[track.index] * (2 if track.kind == "subtitles" else 1) for track, _ in carry.tracks)
+    gaps = [counts[track.index] + 1 for track, _ in carry.tracks if track.kind == "subtitles"]
+    samples = counts.total() + sum(gaps)
     streams = [job.template, *(job.source_stream(track) for track, _ in carry.tracks)]
     other_bytes = sum(
         len(stream.codec_context.extradata or b"") for stream in streams if stream.codec_context
