@@ -11,16 +11,26 @@ from equiscale.errors import EquiscaleError, InputError, ModelError, OptionError
 if TYPE_CHECKING:
     from equiscale.demonstration.run import demo
     from equiscale.quality.job import score
+    from equiscale.rescaling.packing import pack
+    from equiscale.rescaling.panorama import open_panorama
+    from equiscale.rescaling.rendering import render
+    from equiscale.rescaling.unpacking import unpack
     from equiscale.training.dataset import dataset
     from equiscale.training.loop import train
     from equiscale.upscaling.describe import info
     from equiscale.upscaling.job import upscale
     from equiscale.upscaling.memory import upscale_frames
+    from equiscale.viewer.server import view
 
 _HOMES = {
     "dataset": "training.dataset",
     "demo": "demonstration.run",
     "info": "upscaling.describe",
+    "open_panorama": "rescaling.panorama",
+    "pack": "rescaling.packing",
+    "render": "rescaling.rendering",
+    "unpack": "rescaling.unpacking",
+    "view": "viewer.server",
     "score": "quality.job",
     "train": "training.loop",
     "upscale": "upscaling.job",
@@ -36,10 +46,15 @@ __all__ = [
     "dataset",
     "demo",
     "info",
+    "open_panorama",
+    "pack",
+    "render",
     "score",
     "train",
+    "unpack",
     "upscale",
     "upscale_frames",
+    "view",
 ]
 
 

@@ -4,13 +4,16 @@ Floating-point values are normalised: Y, R, G and B run from 0 (black) to 1 (whi
 -0.5 to 0.5. Nothing is clamped before `to_samples`, so levels above white survive.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from torch import Tensor
 
 from equiscale.pixels import Matrix, PixelFormat, Planes
+from equiscale.sphere.fields import Field, stack_channels
 from equiscale.sphere.geometry import Coverage
-from equiscale.sphere.resizing import resize
+from equiscale.sphere.resizing import resize, resized
 
 _RED_AND_BLUE_WEIGHTS = {"bt601": (0.299, 0.114), "bt709": (0.2126, 0.0722), "bt2020": (0.2627, 0.0593)}
 
@@ -25,12 +28,13 @@ def _zero_and_span(pixels: PixelFormat, plane: int) -> tuple[int, int]:
 
 
 def to_unit(
-    samples: np.ndarray, pixels: PixelFormat, plane: int, device: torch.device | None = None
+    samples: np.ndarray | Tensor, pixels: PixelFormat, plane: int, device: torch.device | None = None
 ) -> Tensor:
     """Integer samples of plane number `plane` as normalised float32."""
     zero, span = _zero_and_span(pixels, plane)
-    stored = torch.from_numpy(np.require(samples, requirements=["C", "W"]))
-    return stored.to(device).to(torch.float32, copy=True).sub_(zero).mul_(1 / span)
+    if isinstance(samples, np.ndarray):
+        samples = torch.from_numpy(np.require(samples, requirements=["C", "W"]))
+    return samples.to(device).to(torch.float32, copy=True).sub_(zero).mul_(1 / span)
 
 
 def to_samples(values: Tensor, pixels: PixelFormat, plane: int) -> np.ndarray:
@@ -57,18 +61,36 @@ def ycbcr_to_rgb(ycbcr: Tensor, matrix: Matrix) -> Tensor:
     return torch.stack([red, green, blue], -3)
 
 
+def plane_fields(
+    frames: Sequence[Planes],
+    pixels: PixelFormat,
+    coverage: Coverage | None,
+    device: torch.device | None = None,
+) -> list[Field]:
+    """For each plane of one eye's frames, a normalised (frames, 1, height, width) field."""
+
+    def field(plane: int) -> Field:
+        stored = torch.from_numpy(np.stack([planes[plane] for planes in frames])[:, None])
+        return Field.of(stored, coverage).map(lambda part: to_unit(part, pixels, plane, device))
+
+    return [field(plane) for plane in range(len(frames[0]))]
+
+
+def rgb_field(planes: Sequence[Field], pixels: PixelFormat) -> Field:
+    """`plane_fields` as one of RGB, honouring the matrix and the chroma siting. Alpha is left out."""
+    if pixels.space == "gray":
+        return planes[0].map(lambda gray: gray.expand(-1, 3, -1, -1))
+    if pixels.space == "rgb":
+        return stack_channels(*planes[:3])
+    chroma = resized(stack_channels(*planes[1:3]), planes[0].size_hw, source_offset=pixels.chroma_offset)
+    return stack_channels(planes[0], chroma).map(lambda ycbcr: ycbcr_to_rgb(ycbcr, pixels.matrix))
+
+
 def planes_to_rgb(
     planes: Planes, pixels: PixelFormat, coverage: Coverage | None, device: torch.device | None = None
 ) -> Tensor:
-    """One eye as (3, height, width) RGB, honouring matrix, range and chroma siting. Alpha is left out."""
-    first, *others = (to_unit(planes[i], pixels, i, device) for i in range(pixels.colour_planes))
-    if pixels.space == "gray":
-        return first.expand(3, -1, -1)
-    if pixels.space == "rgb":
-        return torch.stack([first, *others])
-    size_hw = (first.shape[0], first.shape[1])
-    chroma = resize(torch.stack(others), size_hw, coverage, source_offset=pixels.chroma_offset)
-    return ycbcr_to_rgb(torch.cat([first[None], chroma]), pixels.matrix)
+    """One eye as (3, height, width) RGB."""
+    return rgb_field(plane_fields([planes], pixels, coverage, device), pixels).whole()[0]
 
 
 def rgb_to_planes(rgb: Tensor, pixels: PixelFormat, coverage: Coverage | None) -> Planes:

@@ -1,5 +1,10 @@
 """The failures that callers handle. Each message gives the cause and the way out."""
 
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
+
 
 class EquiscaleError(Exception):
     """Base of every expected failure."""
@@ -19,3 +24,10 @@ class OptionError(EquiscaleError, ValueError):
 
 class ModelError(EquiscaleError):
     """A model is unknown, damaged or cannot do the job."""
+
+
+def first_fault(error: "ValidationError") -> str:
+    """One line on what is wrong with a recipe or a card, and where."""
+    fault = error.errors()[0]
+    place = ".".join(map(str, fault["loc"]))
+    return f"{place}: {fault['msg']}" if place else fault["msg"]

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from equiscale.cli import dataset, demo, info, score, train, upscale
+from equiscale.cli import dataset, demo, info, pack, render, score, train, unpack, upscale, view
 from equiscale.cli.terminal import NoteHandler, say
 from equiscale.errors import EquiscaleError
 
@@ -16,7 +16,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in (demo, upscale, info, score, dataset, train):
+for module in (demo, upscale, pack, render, unpack, score, view, info, dataset, train):
     app.command(module.__name__.rpartition(".")[2])(module.command)
 
 

@@ -3,18 +3,18 @@
 import math
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import torch
 from torch import Tensor
 
+from equiscale.sphere.fields import Field, within
 from equiscale.sphere.geometry import Coverage
-from equiscale.sphere.padding import window
 
 Kernel = Literal["box", "bilinear", "bicubic", "lanczos"]
 
 # Each block of output pixels is one small dense product, which every device does near its peak rate.
-_BLOCK = 64
+_BLOCK_TAPS = 32
 
 
 def _keys_cubic(d: Tensor) -> Tensor:
@@ -42,39 +42,86 @@ def resize(
 
     An offset says how far (down, right) the samples lie from their cells' centres, in their own pixels.
     """
-    for axis in (1, 0) if size_hw[0] > image.shape[-2] else (0, 1):
-        length, offsets = image.shape[axis - 2], (source_offset[axis], target_offset[axis])
-        if length == size_hw[axis] and offsets[0] == offsets[1]:
-            continue
-        parts = []
-        for taps, weights in _blocks(length, size_hw[axis], kernel, *offsets, image.dtype, image.device):
-            if axis == 0:
-                parts.append(weights @ window(image, taps, range(image.shape[-1]), coverage))
-            else:
-                parts.append(window(image, range(image.shape[-2]), taps, coverage) @ weights.T)
-        image = torch.cat(parts, axis - 2)
-    return image
+    field = Field.of(image, coverage)
+    return resized(field, size_hw, kernel, source_offset=source_offset, target_offset=target_offset).whole()
 
 
-@lru_cache(maxsize=32)
+def resized(
+    field: Field,
+    size_hw: tuple[int, int],
+    kernel: Kernel = "bicubic",
+    *,
+    source_offset: tuple[float, float] = (0.0, 0.0),
+    target_offset: tuple[float, float] = (0.0, 0.0),
+) -> Field:
+    """`resize`, for a field."""
+    down, across = (
+        _Axis(*facts, kernel)
+        for facts in zip(field.size_hw, size_hw, source_offset, target_offset, strict=True)
+    )
+
+    def read(rows: range, columns: range) -> Tensor:
+        image = field.read(down.taps(rows), across.taps(columns))
+        if size_hw[0] > field.size_hw[0]:  # the pass along rows is the slower, so it gets the smaller picture
+            return down.apply(across.apply(image, columns, -1), rows, -2)
+        return across.apply(down.apply(image, rows, -2), columns, -1)
+
+    return Field(size_hw, read)
+
+
+class _Axis(NamedTuple):
+    source: int
+    target: int
+    source_offset: float
+    target_offset: float
+    kernel: Kernel
+
+    @property
+    def is_identity(self) -> bool:
+        return self.source == self.target and self.source_offset == self.target_offset
+
+    @property
+    def stretch(self) -> float:
+        return max(self.source / self.target, 1)
+
+    def centre(self, pixel: int) -> float:
+        return (pixel + 0.5 + self.target_offset) * self.source / self.target - 0.5 - self.source_offset
+
+    def taps(self, pixels: range) -> range:
+        """The input pixels that the output `pixels` read."""
+        if self.is_identity:
+            return pixels
+        reach = _KERNELS[self.kernel][0] * self.stretch
+        return range(
+            math.ceil(self.centre(pixels[0]) - reach), math.floor(self.centre(pixels[-1]) + reach) + 1
+        )
+
+    def apply(self, image: Tensor, pixels: range, dim: int) -> Tensor:
+        if self.is_identity:
+            return image
+        with torch.autocast(image.device.type, enabled=False):
+            parts = [
+                weights @ image[..., taps, :] if dim == -2 else image[..., taps] @ weights.T
+                for taps, weights in _blocks(self, pixels, image.dtype, image.device)
+            ]
+        return torch.cat(parts, dim)
+
+
+@lru_cache(maxsize=256)
 @torch.inference_mode(False)  # the cached weights may later meet tensors that need gradients
 def _blocks(
-    source: int,
-    target: int,
-    kernel: Kernel,
-    source_offset: float,
-    target_offset: float,
-    dtype: torch.dtype,
-    device: torch.device,
-) -> list[tuple[range, Tensor]]:
-    """For each block of the output, the input pixels it reads and their (outputs, inputs) weights."""
-    (radius, shape), step = _KERNELS[kernel], source / target
-    stretch = max(step, 1)
-    centres = (torch.arange(target, dtype=torch.float64) + 0.5 + target_offset) * step - 0.5 - source_offset
-    blocks = []
-    for block in centres.split(_BLOCK):
-        taps = range(math.floor(block[0] - radius * stretch), math.ceil(block[-1] + radius * stretch) + 1)
-        distance = (torch.arange(taps.start, taps.stop) - block[:, None]).abs() / stretch
+    axis: _Axis, pixels: range, dtype: torch.dtype, device: torch.device
+) -> list[tuple[slice, Tensor]]:
+    """For each block of `pixels`, where its taps lie among those of all, and their (outputs, inputs) weights."""
+    radius, shape = _KERNELS[axis.kernel]
+    blocks, length = [], max(_BLOCK_TAPS * axis.target // axis.source, _BLOCK_TAPS // 2)
+    for start in range(0, len(pixels), length):
+        block = pixels[start : start + length]
+        taps = axis.taps(block)
+        centres = torch.tensor([axis.centre(pixel) for pixel in block], dtype=torch.float64)
+        distance = (torch.arange(taps.start, taps.stop) - centres[:, None]).abs() / axis.stretch
         weights = shape(distance) * (distance <= radius)
-        blocks.append((taps, (weights / weights.sum(1, keepdim=True)).to(device, dtype)))
+        blocks.append(
+            (within(taps, axis.taps(pixels)), (weights / weights.sum(1, keepdim=True)).to(device, dtype))
+        )
     return blocks

@@ -1,0 +1,37 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import equiscale
+from equiscale.cli.terminal import printable, progress_bar
+
+
+def command(
+    recipe: Annotated[str, typer.Argument(help="A built-in recipe, such as fast-x2, or a TOML file.")],
+    data: Annotated[list[Path], typer.Option(help="A folder of photos and videos. Repeat it for more.")],
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="The run's folder.", show_default="runs/NAME")
+    ] = None,
+    minutes: Annotated[float | None, typer.Option(help="A time budget, in place of the recipe's.")] = None,
+    steps: Annotated[int | None, typer.Option(help="A budget of steps, in place of the recipe's.")] = None,
+    changes: Annotated[
+        list[str] | None, typer.Option("--set", help="Change a setting of the recipe: data.batch=16.")
+    ] = None,
+    device: Annotated[str, typer.Option(help="auto, cpu, mps, cuda or cuda:N.")] = "auto",
+    tensorboard: Annotated[bool, typer.Option("--tensorboard", help="Log for TensorBoard too.")] = False,
+) -> None:
+    """Train a model. The same command carries on after an interruption."""
+    with progress_bar("percent") as progress:
+        trained = equiscale.train(
+            recipe,
+            data=data,
+            output=output,
+            minutes=minutes,
+            steps=steps,
+            changes=changes or (),
+            device=device,
+            tensorboard=tensorboard,
+            progress=progress,
+        )
+    print(printable(str(trained.model)))

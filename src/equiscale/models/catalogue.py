@@ -1,0 +1,23 @@
+"""The shipped models, and the choice among them."""
+
+from pathlib import Path
+
+from equiscale.errors import ModelError
+from equiscale.models.files import Model, load_model
+
+WEIGHTS = Path(__file__).parent / "weights"
+SCALES = {"fast": (2, 4), "stdan-small": (4,)}
+DEFAULT = "fast"
+
+
+def choose_model(name: str | Path | None, *, ratio: float | None, photo: bool = False) -> Model:
+    """A shipped model by name, or a file. Of several scales it takes the first that reaches `ratio`."""
+    name = DEFAULT if name is None else name
+    if isinstance(name, str) and name in SCALES:
+        scale = next((scale for scale in SCALES[name] if scale >= (ratio or 1)), SCALES[name][-1])
+        return load_model(WEIGHTS / f"{name}-x{scale}.safetensors")
+    if not Path(name).exists():
+        raise ModelError(
+            f"There is no model {str(name)!r}. Choose {' or '.join(SCALES)}, or give a model file."
+        )
+    return load_model(Path(name))

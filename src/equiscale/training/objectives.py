@@ -1,0 +1,43 @@
+"""What the training loop needs from each architecture: its data, its loss and its validation."""
+
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+
+from equiscale.models.network import Network
+from equiscale.training.recipe import Recipe
+
+_OBJECTIVES = {
+    "planes": ("enlarging", "PlaneObjective"),
+    "stdan": ("stdan", "StdanObjective"),
+    "resvr": ("rescaling", "ResvrObjective"),
+    "pack": ("rescaling", "PackObjective"),
+}
+
+
+class Objective(nn.Module):
+    """Called with a batch from `draw`, it gives the loss. Its parameters are the ones trained and resumed."""
+
+    def __init__(self, network: Network, recipe: Recipe) -> None:
+        super().__init__()
+        self.network, self.recipe = network, recipe
+
+    def make_pool(self, sources: list[Path], count: int, seed: int, device: torch.device) -> Any:
+        """About `count` examples from `sources`, on `device`."""
+        raise NotImplementedError
+
+    def draw(self, pool: Any, generator: torch.Generator) -> Any:
+        """One batch."""
+        raise NotImplementedError
+
+    def validate(self, pool: Any) -> dict[str, float]:
+        """Scores on a pool of held-out scenes. `gain_db`, over the plain method, is always among them."""
+        raise NotImplementedError
+
+
+def objective_for(network: Network, recipe: Recipe) -> Objective:
+    module, name = _OBJECTIVES[network.card.architecture]
+    return getattr(import_module(f"equiscale.training.{module}"), name)(network, recipe)

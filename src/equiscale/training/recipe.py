@@ -1,0 +1,136 @@
+"""Recipes: everything that defines a training run, read from TOML."""
+
+import tomllib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    model_validator,
+)
+
+from equiscale.errors import InputError, OptionError, first_fault
+from equiscale.sphere.resizing import Kernel
+
+RECIPES = Path(__file__).parent / "recipes"
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Coding = Literal["none", "h264", "hevc", "jpeg"]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class ModelRecipe(Section):
+    architecture: str
+    scale: Literal[1, 2, 4]
+    settings: dict[str, Any] = {}
+
+
+class DegradationRecipe(Section):
+    """How a true clip becomes an input. Tables give relative odds; shares are of all pairs."""
+
+    kernels: dict[Kernel, PositiveFloat] = Field({"bicubic": 1}, min_length=1)
+    codings: dict[Coding, PositiveFloat] = Field({"none": 1}, min_length=1)
+    crf: tuple[Annotated[int, Field(ge=1)], Annotated[int, Field(le=51)]] = (16, 30)
+    jpeg_quality: tuple[Annotated[int, Field(ge=1)], Annotated[int, Field(le=100)]] = (60, 95)
+    blur_share: Share = 0
+    sharpen_share: Share = 0
+    noise_share: Share = 0
+
+
+class DataRecipe(Section):
+    pairs: PositiveInt = 2000
+    pair_hw: tuple[PositiveInt, PositiveInt] = (352, 512)  # of the truth
+    frames: PositiveInt = 1
+    patch: PositiveInt = 64  # of the input
+    batch: PositiveInt = 8
+    clip_share: Share = 0.2  # the rest come from photos
+    still_share: Share = 0.5  # of the photo pairs; the rest have a moving camera
+    transpose: bool = True
+    degradation: DegradationRecipe = DegradationRecipe()
+    credit: str = ""
+
+
+class LossRecipe(Section):
+    kind: Literal["rms", "charbonnier"] = "rms"
+
+
+class OptimiserRecipe(Section):
+    kind: Literal["soap", "adam"] = "soap"
+    rate: PositiveFloat = 2e-3
+    betas: tuple[Annotated[float, Field(ge=0, lt=1)], Annotated[float, Field(ge=0, lt=1)]] = (0.95, 0.99)
+    weight_decay: Annotated[float, Field(ge=0)] = 0
+    warm_up_steps: Annotated[int, Field(ge=0)] = 200
+    largest_gradient: PositiveFloat = 0.1
+    decay: Literal["linear", "cosine"] = "linear"
+
+
+class Recipe(Section):
+    """A run ends after `minutes` or `steps`, whichever comes first."""
+
+    name: Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    minutes: PositiveFloat | None = None
+    steps: PositiveInt | None = None
+    model: ModelRecipe
+    data: DataRecipe = DataRecipe()
+    loss: LossRecipe = LossRecipe()
+    objective: dict[str, Any] = {}  # settings that only this architecture's training has
+    optimiser: OptimiserRecipe = OptimiserRecipe()
+
+    @model_validator(mode="after")
+    def _sizes_fit(self) -> Self:
+        unit, patch = 4 * self.model.scale, self.data.patch
+        if any(side % unit or side < patch * self.model.scale for side in self.data.pair_hw):
+            raise ValueError(f"each side of data.pair_hw must be a multiple of {unit} that holds a patch")
+        if patch % 4 or patch < 16:
+            raise ValueError("data.patch must be a multiple of 4, and at least 16")
+        if self.minutes is None and self.steps is None:
+            raise ValueError("give minutes or steps")
+        return self
+
+
+def read_recipe(
+    recipe: str | Path, changes: Sequence[str] = (), *, minutes: float | None = None, steps: int | None = None
+) -> Recipe:
+    """A built-in recipe or a file, with `changes` such as `data.batch=16` and another budget applied."""
+    built_in = {path.stem: path for path in sorted(RECIPES.glob("*.toml"))}
+    path = built_in.get(recipe, Path(recipe)) if isinstance(recipe, str) else recipe
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(
+            f"Cannot read the recipe {path}: {error.strerror}. The built-in ones are {', '.join(built_in)}."
+        ) from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"The recipe {path} is not UTF-8 text. Save it as UTF-8.") from error
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"The recipe {path} is not valid TOML: {error}.") from error
+    for change in changes:
+        try:
+            table = _merged(table, tomllib.loads(change))
+        except tomllib.TOMLDecodeError as error:
+            raise OptionError(
+                f"Cannot read the setting {change!r}. Write it as TOML: data.batch=16 or 'loss.kind=\"rms\"'."
+            ) from error
+    if minutes is not None or steps is not None:
+        table |= {"minutes": minutes, "steps": steps}
+    try:
+        return Recipe.model_validate(table)
+    except ValidationError as error:
+        raise InputError(f"The recipe {path} has a fault: {first_fault(error)}.") from error
+
+
+def _merged(table: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    return table | {
+        key: _merged(table[key], new) if isinstance(new, dict) and isinstance(table.get(key), dict) else new
+        for key, new in changes.items()
+    }
