@@ -1,12 +1,15 @@
 """Decoding a video stream so that damage is an error, never a concealed or missing picture."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from pathlib import Path
 from typing import cast
 
 import av
+import av.logging
 from av.container import InputContainer
 
+from equiscale.media.library_log import library_log
 from equiscale.media.opening import damaged
 
 _ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}  # FFmpeg's own ignore WebM's alpha channel
@@ -18,7 +21,9 @@ def decode(stream: av.VideoStream, packets: Iterable[av.Packet], path: Path) -> 
     has_alpha = any(key.lower() == "alpha_mode" and value == "1" for key, value in stream.metadata.items())
     if has_alpha and decoder.name in _ALPHA_DECODERS:
         decoder = cast(av.VideoCodecContext, av.CodecContext.create(_ALPHA_DECODERS[decoder.name], "r"))
-    decoder.thread_type = "AUTO"
+    # FFV1 hides a slice with a bad checksum and says so only in the log, of the thread that has the frame.
+    is_told_in_log = decoder.name == "ffv1"
+    decoder.thread_type = "SLICE" if is_told_in_log else "AUTO"
     # H.264 marks the frames that it conceals, and "explode" would trip on cameras' harmless odd messages.
     decoder.options = {"err_detect": "crccheck" if decoder.name == "h264" else "crccheck+explode"}
     pts = None
@@ -28,9 +33,11 @@ def decode(stream: av.VideoStream, packets: Iterable[av.Packet], path: Path) -> 
 
     def checked(packet: av.Packet | None) -> Iterator[av.VideoFrame]:
         nonlocal pts
-        for frame in decoder.decode(packet):
+        with library_log(av.logging.ERROR) if is_told_in_log else nullcontext([]) as complaints:
+            frames = decoder.decode(packet)
+        for frame in frames:
             pts = frame.pts
-            if frame.is_corrupt:
+            if frame.is_corrupt or complaints:
                 raise damaged(path, f"a picture {place()} has errors")
             yield frame
 

@@ -16,6 +16,7 @@ from equiscale.media.library_log import library_log
 from equiscale.media.opening import damaged, has_boxes, is_matroska, main_video, open_media
 
 _NO_TIME = -(2**63)
+_TRANSPORT_PACKETS = (188, 192, 204)  # bytes
 _UNEVEN_CODECS = {"vp8", "mpeg4"}  # some of their packets show no picture, or two
 
 
@@ -77,7 +78,8 @@ def _read_packets(container: InputContainer, stream: av.VideoStream, path: Path)
             for packet in container.demux(stream):
                 count += packet.dts is not None or packet.size > 0
                 incomplete |= packet.is_corrupt
-                checksum = zlib.crc32(packet, checksum)
+                if packet.size:  # zlib would start afresh on the empty packet that ends a stream
+                    checksum = zlib.crc32(packet, checksum)
                 if packet.size and not packet.is_discard:
                     pts, dts = (_NO_TIME if time is None else time for time in (packet.pts, packet.dts))
                     rows.extend((pts, dts, packet.duration or 0, packet.is_keyframe))
@@ -88,7 +90,8 @@ def _read_packets(container: InputContainer, stream: av.VideoStream, path: Path)
     restarts = kind == "mpegts" and bool((np.diff(dts_column[dts_column != _NO_TIME]) < 0).any())
     if count < listed:
         raise damaged(path, f"it holds {count} of its {listed} frames")
-    if (incomplete and not restarts) or not rows:
+    ends_mid_packet = kind == "mpegts" and all((container.size or 0) % size for size in _TRANSPORT_PACKETS)
+    if (incomplete and not restarts) or ends_mid_packet or not rows:
         raise damaged(path, "a frame is incomplete")
     if is_matroska(container) and any(component == kind for _, component, _ in complaints):
         raise damaged(path, "part of it is missing or unreadable")

@@ -1,7 +1,7 @@
 """A video, a photo or a folder of numbered frames, behind one face."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from equiscale.errors import InputError
-from equiscale.media.photo import PHOTO_SUFFIXES, read_photo
+from equiscale.media.photo import PHOTO_SUFFIXES, PhotoFile, read_photo
+from equiscale.media.photos.records import Header
 from equiscale.media.sequence import numbered_frames
 from equiscale.pixels import PixelFormat, Planes
 from equiscale.sphere.geometry import Geometry, Layout
@@ -39,14 +40,14 @@ def open_pictures(path: Path | str, *, layout: Layout | None = None) -> Pictures
     frames: Callable[[], Iterator[Planes]]
     if path.is_dir() or is_photo(path):
         paths = numbered_frames(path) if path.is_dir() else [path]
-        photo = read_photo(paths[0])
-        size_hw, pixels, count = photo.size_hw, photo.pixels, len(paths)
-        geometry = resolve_geometry(layout, photo.geometry, lambda: photo.planes, pixels)
-
-        def frames() -> Iterator[Planes]:
-            yield photo.planes
-            yield from read_alike(paths[1:], size_hw, pixels)
-
+        header = sequence_header(paths)
+        size_hw, pixels, count, frames = (
+            header.size_hw,
+            header.pixels,
+            len(paths),
+            partial(read_photos, paths),
+        )
+        geometry = resolve_geometry(layout, header.geometry, lambda: read_photo(paths[0]).planes, pixels)
     else:
         from equiscale.media.video import probe_video, read_frames  # photos need no PyAV
 
@@ -87,21 +88,27 @@ def telling_frame(
     return planes
 
 
-def read_alike(paths: list[Path], size_hw: tuple[int, int], pixels: PixelFormat) -> Iterator[Planes]:
-    """The frames of a sequence, which must all have the given size and format."""
-    for path in paths:
-        photo = read_photo(path)
-        if (photo.size_hw, photo.pixels) != (size_hw, pixels):
+def sequence_header(paths: list[Path]) -> Header:
+    """The first frame's header, once every frame has been found to have its size and format."""
+    first = PhotoFile.open(paths[0]).header
+    for path in paths[1:]:
+        header = PhotoFile.open(path).header
+        if (header.size_hw, header.pixels) != (first.size_hw, first.pixels):
             raise InputError(
-                f"{path} is {_describe(photo.size_hw, photo.pixels)}, but the first frame is "
-                f"{_describe(size_hw, pixels)}. Save every frame of a sequence alike."
+                f"{path} is {_describe(header)}, but the first frame is {_describe(first)}. "
+                "Save every frame of a sequence alike."
             )
-        yield photo.planes
+    return first
+
+
+def read_photos(paths: list[Path]) -> Generator[Planes, None, None]:
+    return (read_photo(path).planes for path in paths)
 
 
 def _brightness(planes: Planes, pixels: PixelFormat) -> np.ndarray:
     return planes[1 if pixels.space == "rgb" else 0]
 
 
-def _describe(size_hw: tuple[int, int], pixels: PixelFormat) -> str:
-    return f"{size_hw[1]}x{size_hw[0]} {pixels.bits}-bit {pixels.space}{' with alpha' * pixels.alpha}"
+def _describe(header: Header) -> str:
+    (height, width), pixels = header.size_hw, header.pixels
+    return f"{width}x{height} {pixels.bits}-bit {pixels.space}{' with alpha' * pixels.alpha}"

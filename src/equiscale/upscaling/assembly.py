@@ -5,14 +5,16 @@ from pathlib import Path
 from equiscale.errors import InputError
 from equiscale.files import replacing
 from equiscale.media.joining import join
-from equiscale.upscaling.clips import stamp
+from equiscale.upscaling.clips import clip_stamp, stamp
 from equiscale.upscaling.targets import check_free
 from equiscale.upscaling.work import Work
 
 
 def assemble(work: Work, *, overwrite: bool) -> None:
     plan = work.plan
-    if stamp(plan.clip.path) != plan.source_stamp and not plan.clip.path.is_dir():
+    if clip_stamp(plan.clip) != plan.source_stamp:
+        for piece in work.all_pieces():
+            piece.unlink()
         raise InputError(f"{plan.clip.path} changed while it was being read. Run the command again.")
     if plan.carry is None:
         _move_frames(work)

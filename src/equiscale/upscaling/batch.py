@@ -53,9 +53,10 @@ def upscale_batch(
         failures[source] = error
         log.error(f"{source.name} failed: {error}")
 
+    sources = {os.path.realpath(source): source for source in targets}  # links may lead into `target`
     for source, result in list(targets.items()):
         try:
-            check_not_source(source, result)
+            check_not_source(sources.get(os.path.realpath(result), source), result)
             if options.overwrite or not os.path.lexists(result):
                 continue
             log.info(f"Skipping {source.name}: {result} exists. --overwrite replaces it.")

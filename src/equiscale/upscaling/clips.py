@@ -11,8 +11,7 @@ import numpy as np
 
 from equiscale.errors import InputError, OptionError
 from equiscale.media.index import PacketIndex
-from equiscale.media.photo import PhotoFile
-from equiscale.media.pictures import read_alike
+from equiscale.media.pictures import read_photos, sequence_header
 from equiscale.media.sequence import numbered_frames
 from equiscale.media.signal import Signal
 from equiscale.media.spherical import Spherical, bounds_of
@@ -43,13 +42,10 @@ class FrameFolder:
     @cached_property
     def index(self) -> PacketIndex:
         ticks = np.arange(len(self.paths) + 1) * self.frame_rate.denominator
-        listing = repr([(path.name, stamp(path)) for path in self.paths])
-        return PacketIndex(
-            ticks[:-1], int(ticks[-1]), ticks[:0], ticks[:0], False, zlib.crc32(listing.encode())
-        )
+        return PacketIndex(ticks[:-1], int(ticks[-1]), ticks[:0], ticks[:0], False, clip_stamp(self))
 
     def frames(self, start: int, stop: int) -> Generator[Planes, None, None]:
-        yield from read_alike(self.paths[start:stop], self.size_hw, self.pixels)
+        return read_photos(self.paths[start:stop])
 
     def close(self) -> None:
         pass
@@ -64,7 +60,7 @@ def open_clip(source: Path, options: UpscaleOptions) -> Clip:
     if not source.is_dir():
         raise OptionError(f"--sequence reads a folder of numbered frames, and {source} is not a folder.")
     paths = numbered_frames(source)
-    first = PhotoFile.open(paths[0]).header
+    first = sequence_header(paths)
     signal, tags = Signal.of_pixels(first.pixels), VideoTags(size_hw=first.size_hw)
     if first.metadata.cicp:
         signal = replace(signal, primaries=first.metadata.cicp[0], transfer=first.metadata.cicp[1])
@@ -76,6 +72,12 @@ def open_clip(source: Path, options: UpscaleOptions) -> Clip:
 
 def open_reader(clip: Clip, overlap: int = 0) -> FrameReader | FrameFolder:
     return FrameReader(clip, overlap) if isinstance(clip, VideoInfo) else clip
+
+
+def clip_stamp(clip: Clip) -> int:
+    """A number that changes when any file of the clip is written."""
+    paths = clip.paths if isinstance(clip, FrameFolder) else [clip.path]
+    return zlib.crc32(repr([(path.name, stamp(path)) for path in paths]).encode())
 
 
 def stamp(path: Path) -> tuple[int, int]:

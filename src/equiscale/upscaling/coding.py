@@ -26,7 +26,7 @@ def choose_encoding(
 ) -> Encoding:
     """The settings for every segment. The plan sets the frame rate and key interval once it has the index."""
     wanted = _without_dropped(clip.pixels, options)
-    codec = options.codec or _default_codec(wanted, out_hw, target.suffix.lower())
+    codec = options.codec or default_codec(wanted, out_hw, target.suffix.lower())
     quality_options(codec, options.crf, options.preset)
     coded = coded_format(codec, wanted, options.preset)
     _check_losses(codec, wanted, coded)
@@ -66,7 +66,7 @@ def _without_dropped(pixels: PixelFormat, options: UpscaleOptions) -> PixelForma
     return pixels
 
 
-def _default_codec(pixels: PixelFormat, out_hw: tuple[int, int], suffix: str) -> CodecName:
+def default_codec(pixels: PixelFormat, out_hw: tuple[int, int], suffix: str) -> CodecName:
     if suffix == ".webm":
         return "vp9" if pixels.bits == 8 else "av1"
     if pixels.alpha and suffix in (".mov", ".mkv"):

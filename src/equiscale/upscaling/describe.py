@@ -59,7 +59,7 @@ def info(
 
 def _describe(source: Path, target: Path | None, options: UpscaleOptions) -> Facts:
     if is_photo(source):
-        return describe_photo(source, options)
+        return describe_photo(source, options, target)
     if target is None or (target.is_dir() and not options.sequence):
         target = Path(result_name(source, options))
     clip = open_clip(source, options)

@@ -69,6 +69,8 @@ def upscale(
             return _upscale_one_photo(source, target, options, workers)
         from equiscale.upscaling.video import upscale_clip  # photos need no PyAV
 
+        if options.quality is not None:
+            raise OptionError("--quality is for photos. Leave it out; --crf sets the quality of a video.")
         return upscale_clip(source, target, options, workers, progress)
 
 

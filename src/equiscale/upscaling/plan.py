@@ -24,7 +24,7 @@ from equiscale.media.pictures import resolve_geometry, telling_frame
 from equiscale.models.files import Model
 from equiscale.pixels import Planes
 from equiscale.sphere.geometry import Geometry, Layout
-from equiscale.upscaling.clips import Clip, FrameFolder, open_reader, stamp
+from equiscale.upscaling.clips import Clip, FrameFolder, clip_stamp, open_reader
 from equiscale.upscaling.coding import choose_encoding
 from equiscale.upscaling.options import UpscaleOptions
 from equiscale.upscaling.sizes import choose_output
@@ -50,7 +50,7 @@ class Plan:
     is_excerpt: bool
     encoding: Encoding | None  # None, like `carry`, when the result is a folder of frames
     carry: Carry | None
-    source_stamp: tuple[int, int]
+    source_stamp: int
 
     @property
     def frames(self) -> range:
@@ -77,7 +77,7 @@ class Plan:
 
 def plan_clip(clip: Clip, target: Path, options: UpscaleOptions) -> Plan:
     """Writes nothing. The checks that need only the headers come before the file is read through."""
-    source_stamp = stamp(clip.path)
+    source_stamp = clip_stamp(clip)
     as_frames = writes_frames(target, options)
     if as_frames and (options.codec or options.crf is not None or options.preset):
         raise OptionError(f"{target} is a folder of PNG frames. Leave out --codec, --crf and --preset.")

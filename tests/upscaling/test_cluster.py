@@ -1,0 +1,101 @@
+"""Real Ray clusters, on loopback only."""
+
+import os
+import signal
+import threading
+import time
+from contextlib import suppress
+
+import pytest
+from PIL import Image
+from support.videos import assert_same_video, moving, write_clip
+
+import equiscale
+from equiscale.upscaling.cluster import loopback_only
+from equiscale.upscaling.results import BatchError
+
+ray = pytest.importorskip("ray")
+pytestmark = pytest.mark.slow
+
+SETTINGS = {"layout": "mono", "preset": "superfast", "device": "cpu"}
+
+
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    path = tmp_path_factory.mktemp("source") / "in.mp4"
+    return write_clip(path, moving(96, (128, 256)), rate=4, options={"g": "10"})
+
+
+@pytest.fixture(scope="module")
+def one_process(source):
+    return equiscale.upscale(source, source.with_name("one.mp4"), **SETTINGS).outputs[0]
+
+
+def test_a_local_cluster_does_a_batch_and_stops(source, one_process, tmp_path):
+    (tmp_path / "in.mp4").write_bytes(source.read_bytes())
+    (tmp_path / "bad.png").write_text("words")
+    Image.fromarray(moving(1)[0]).save(tmp_path / "photo.png")
+    nodes = []
+    with pytest.raises(BatchError, match=r"1 of 3 files failed: bad\.png"):
+        equiscale.upscale(
+            tmp_path,
+            tmp_path / "out",
+            cluster="local",
+            progress=lambda *_: nodes.extend(ray.nodes()),
+            **SETTINGS,
+        )
+    assert {node["NodeManagerAddress"] for node in nodes} == {"127.0.0.1"}
+    assert not ray.is_initialized()
+    assert_same_video(tmp_path / "out/in.mp4", one_process)
+    equiscale.upscale(tmp_path / "photo.png", tmp_path / "alone.png", layout="mono", device="cpu")
+    assert (tmp_path / "out/photo.png").read_bytes() == (tmp_path / "alone.png").read_bytes()
+
+
+@pytest.fixture
+def two_workers():
+    from ray.cluster_utils import Cluster
+
+    node = {"num_cpus": 1, "num_gpus": 0, "resources": {"TPU": 0}, "object_store_memory": 100 * 2**20}
+    with loopback_only():
+        cluster = Cluster()
+        try:
+            cluster.add_node(include_dashboard=False, **node)
+            cluster.add_node(**node)
+            yield cluster.address
+        finally:
+            cluster.shutdown()
+
+
+def kill_a_writer(folder, killed, stop):
+    """Kill the first of Ray's workers to be seen with a segment of `folder` open."""
+    import psutil  # Ray brings it
+
+    while not killed and not stop.is_set():
+        time.sleep(0.005)
+        if not any(folder.glob("*/.equiscale-*")):
+            continue
+        for process in psutil.Process().children(recursive=True):
+            with suppress(psutil.Error):
+                if not killed and any(str(folder) in file.path for file in process.open_files()):
+                    os.kill(process.pid, signal.SIGKILL)
+                    killed.append(process.pid)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="Ray's clusters of several nodes need Linux or macOS")
+def test_two_workers_give_the_frames_of_one_process_though_one_is_killed(
+    source, one_process, two_workers, tmp_path
+):
+    equiscale.upscale(source, tmp_path / "calm.mp4", cluster=two_workers, **SETTINGS)
+    assert_same_video(tmp_path / "calm.mp4", one_process)
+
+    killed, stop = [], threading.Event()
+    killer = threading.Thread(target=kill_a_writer, args=(tmp_path / "out.mp4.equiscale", killed, stop))
+    killer.start()
+    try:
+        equiscale.upscale(source, tmp_path / "out.mp4", cluster=two_workers, **SETTINGS)
+    finally:
+        stop.set()
+        killer.join()
+    assert killed
+    assert_same_video(tmp_path / "out.mp4", one_process)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["calm.mp4", "out.mp4"]
