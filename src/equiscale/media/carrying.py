@@ -131,21 +131,29 @@ def _refusal(
     return f"{format.name} cannot hold {things}. {way_out} {flags}."
 
 
+def _names(tracks: list[Track]) -> list[str]:
+    """Tracks of one codec are named together."""
+    numbers: dict[str, list[str]] = {}
+    for track in tracks:
+        numbers.setdefault(f"{track.codec} {track.kind}", []).append(str(track.index))
+    return [f"{name} (track{'s' * (len(each) > 1)} {', '.join(each)})" for name, each in numbers.items()]
+
+
 def _notes(carry: Carry) -> Iterator[str]:
     tags, format, carried = carry.tags, carry.format, {track.index for track, _ in carry.tracks}
     keeps_cover = format.has_boxes and carry.contents.user_data is not None  # it lies in the user data
-    left_out = [
-        str(track)
+    unwanted = [
+        track
         for track in carry.contents.tracks
         if track.kind in ("housekeeping", "thumbnail", "attachment")
         and track.index not in carried
         and not (track.kind == "thumbnail" and keeps_cover and track.label is None)
     ]
-    left_out += [f"{name} dynamic metadata" for name in tags.dynamic_hdr]
+    left_out = _names(unwanted) + [f"{name} dynamic metadata" for name in tags.dynamic_hdr]
     if not format.has_boxes:
         left_out += ["the ICC profile"] * bool(tags.icc_profile)
         left_out += ["HLG's ambient light hint"] * bool(tags.hdr.ambient)
     if left_out:
         yield f"Leaving out {', '.join(left_out)}."
-    if retyped := [str(track) for track, route in carry.tracks if route == "retype"]:
+    if retyped := _names([track for track, route in carry.tracks if route == "retype"]):
         yield f"Converting {', '.join(retyped)} to {format.text_codec} for {format.name}, without styling."

@@ -28,7 +28,7 @@ class OutputFormat:
 
 
 MP4 = OutputFormat("MP4", ".mp4", "mp4", ("h264", "hevc", "av1", "vp9", "ffv1"), "mov_text")
-MOV = OutputFormat("MOV", ".mov", "mov", ("h264", "hevc", "prores", "ffv1"), "mov_text")
+MOV = OutputFormat("MOV", ".mov", "mov", ("h264", "hevc", "prores"), "mov_text")
 MKV = OutputFormat("MKV", ".mkv", "matroska", ("h264", "hevc", "av1", "vp9", "prores", "ffv1"), "subrip")
 WEBM = OutputFormat("WebM", ".webm", "webm", ("vp9", "av1"), "webvtt")
 

@@ -63,6 +63,7 @@ def open_media(path: Path, *, packets_only: bool = False) -> Iterator[InputConta
     to complete the stream descriptions, which makes opening a large video much quicker.
     """
     with open_file(path) as file:
+        file.raw.name = "video"  # type: ignore[attr-defined]  # FFmpeg is to go by the content, not the name
         try:
             container = av.open(
                 file,

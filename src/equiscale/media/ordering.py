@@ -44,13 +44,17 @@ class JoinedVideo:
         self._edges = np.maximum.accumulate(edges - steps) + steps  # no two frames may share a time
         self.start_s, self.end_s = int(self._edges[0]) * tick_s, int(self._edges[-1]) * tick_s
 
-    def packets(self) -> Iterator[Timed]:
-        # Encoders' own decoding times do not line up across segments. Packet n is decoded when frame
-        # n - delay is shown; the first ones borrow the spacing of the last, so that the total is kept.
-        starts, durations = self._edges[:-1], np.diff(self._edges)
+    def _decoding_times(self) -> np.ndarray:
+        """Encoders' own do not line up across segments. Packet n is decoded as frame n - delay is shown."""
         delay = int((np.arange(self.count) - self._order).max())
-        decoding = np.roll(starts, delay)
-        decoding[:delay] -= self._edges[-1] - self._edges[0]
+        last = self.count - 1 - delay
+        # MP4 adds up the gaps and the last packet's duration. That gives the video's length if the first
+        # packets are spaced by the durations that would otherwise go uncounted.
+        uncounted = np.delete(np.diff(self._edges[last:]), self._order[-1] - last)
+        return np.concatenate([self._edges[0] - uncounted.cumsum()[::-1], self._edges[: last + 1]])
+
+    def packets(self) -> Iterator[Timed]:
+        starts, durations, decoding = self._edges[:-1], np.diff(self._edges), self._decoding_times()
         packets = (packet for segment in self._segments for packet in _packets(segment))
         for packet, frame, dts in zip(packets, self._order, decoding, strict=True):
             packet.time_base = self.tick_s

@@ -34,6 +34,7 @@ class Spherical:
     bounds: Bounds = UNCROPPED
     mesh: bytes = b""  # the body of an `mshp` box
     v1_xml: str = ""
+    is_v1_only: bool = False  # and stays so in MP4, where newer boxes would hide the XML's initial view
     apple_boxes: bytes = b""  # `vexu` and `hfov`, which only MP4 and MOV hold
 
     def __post_init__(self) -> None:

@@ -17,7 +17,6 @@ _FIELD = re.compile(r"(<(?:\w{1,40}:)?(\w{1,40})>)([^<]{0,200})(?=</)")
 _EYES: dict[str, Eyes] = {"top-bottom": "top-bottom", "left-right": "side-by-side"}
 _ROWS = ("CroppedAreaTopPixels", "CroppedAreaImageHeightPixels", "FullPanoHeightPixels")
 _COLUMNS = ("CroppedAreaLeftPixels", "CroppedAreaImageWidthPixels", "FullPanoWidthPixels")
-_VIEW = ("InitialViewHeadingDegrees", "InitialViewPitchDegrees", "InitialViewRollDegrees")
 
 
 def _fields(xml: str) -> dict[str, str]:
@@ -59,9 +58,7 @@ def add_v1(stated: Spherical | None, xml: str, size_hw: tuple[int, int]) -> Sphe
         *_margins(fields, _ROWS, size_hw[0] // down),
         *_margins(fields, _COLUMNS, size_hw[1] // across),
     )
-    view = _numbers(fields, _VIEW)
-    yaw, pitch, roll = (180 - (180 - view.get(name, 0)) % 360 for name in _VIEW)
-    return Spherical("equirectangular", eyes, (yaw, pitch, roll), bounds, v1_xml=xml)
+    return Spherical("equirectangular", eyes, bounds=bounds, v1_xml=xml, is_v1_only=stated is None)
 
 
 def scale_v1(xml: str, factor_hw: tuple[float, float]) -> str:

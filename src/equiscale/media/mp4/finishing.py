@@ -4,6 +4,7 @@ The index comes first, in room reserved for it, so it grows in place: no sample 
 offsets, which FFmpeg widens past 4 GB, stay true.
 """
 
+import re
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,6 +20,7 @@ from equiscale.media.tracks import Contents, Track
 
 _UNSPECIFIED = 2
 _ENGLISH = 0x15C7
+_NO_MACINTOSH_CODE = b"\x7f\xff"
 _MOST_BYTES_A_SAMPLE = 49  # if every table needs an entry for it
 _MOST_BYTES_A_TRACK = 2048
 
@@ -55,7 +57,7 @@ def picture_boxes(tags: VideoTags, size_hw: tuple[int, int]) -> tuple[list[Box],
         boxes.append(Box(b"clli", struct.pack(">2H", *hdr.light)))
     if hdr.ambient:
         boxes.append(Box(b"amve", struct.pack(">I2H", *hdr.ambient)))
-    if tags.spherical:
+    if tags.spherical and not tags.spherical.is_v1_only:
         boxes += spherical_boxes(tags.spherical)
     if any(tags.crop):
         boxes.append(crop_box(tags.crop, size_hw))
@@ -94,6 +96,15 @@ def tag_sound(box: Box, track: Track, *, has_stand_in_layout: bool) -> None:
         entry.put(Box(b"SA3D", track.ambisonics.box_body))
     if track.is_head_locked:
         entry.put(Box(b"SAND", b"\0"))
+
+
+def tag_language(box: Box, language: str) -> None:
+    """In a MOV, FFmpeg keeps only the languages that have an old Macintosh code."""
+    header = box.need(b"mdia", b"mdhd")
+    offset = len(header.body) - 4
+    if header.body[offset : offset + 2] == _NO_MACINTOSH_CODE and re.fullmatch("(?!und)[a-z]{3}", language):
+        first, second, third = (ord(letter) - 0x60 for letter in language)
+        header.patch(offset, struct.pack(">H", first << 10 | second << 5 | third))
 
 
 def link_timecode(video: Box, timecode: Box) -> None:

@@ -46,6 +46,7 @@ def write_boxes(job: Assembly) -> None:
         colour = codec.color_primaries, codec.color_trc, codec.colorspace, codec.color_range == _FULL_RANGE
         mp4.tag_video(video, carry.tags, job.size_hw, colour, for_quicktime=for_quicktime)
         for box, (track, route) in zip(others, tracks, strict=False):  # timecode and chapters follow
+            mp4.tag_language(box, track.tags.get("language", ""))
             if route == "retype":
                 descriptions(box).children = [TEXT_ENTRY]
             elif route == "relabel" and track.label:
