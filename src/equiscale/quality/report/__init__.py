@@ -1,0 +1,1 @@
+"""The HTML report: what is gathered while scoring, its charts, and the page."""
