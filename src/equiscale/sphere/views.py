@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Literal
 
 import torch
 from torch import Tensor
@@ -14,30 +15,64 @@ from equiscale.sphere.sampling import Interpolation, sample
 
 @dataclass(frozen=True, kw_only=True)
 class View:
-    """A perspective camera with square pixels. `fov_deg` is horizontal."""
+    """A camera with square pixels. `fov_deg` is horizontal; a fisheye is equidistant."""
 
     size_hw: tuple[int, int]
     yaw_deg: float = 0.0
     pitch_deg: float = 0.0
     roll_deg: float = 0.0
     fov_deg: float = 90.0
+    projection: Literal["perspective", "fisheye"] = "perspective"
 
     def __post_init__(self) -> None:
-        if not 0 < self.fov_deg < 180:
-            raise OptionError(f"A perspective view spans between 0 and 180 degrees, not {self.fov_deg}.")
+        if self.projection not in ("perspective", "fisheye"):
+            raise OptionError(f"Unknown projection {self.projection!r}. Choose perspective or fisheye.")
+        if self.projection == "perspective" and not 0 < self.fov_deg < 180:
+            raise OptionError(
+                f"A perspective view spans between 0 and 180 degrees, not {self.fov_deg:g}. "
+                "A fisheye reaches 360."
+            )
+        if not 0 < self.fov_deg <= 360:
+            raise OptionError(f"A fisheye view spans between 0 and 360 degrees, not {self.fov_deg:g}.")
+        for name, angle in (("yaw", self.yaw_deg), ("pitch", self.pitch_deg), ("roll", self.roll_deg)):
+            if not math.isfinite(angle):
+                raise OptionError(f"The {name} must be a number of degrees, not {angle}.")
+        if min(self.size_hw) < 1:
+            raise OptionError(f"A view of {self.size_hw[1]}x{self.size_hw[0]} has no pixels.")
+
+    @property
+    def pixel_angle(self) -> float:
+        """The radians that a pixel spans in the middle of the view."""
+        fov = math.radians(self.fov_deg)
+        return (fov if self.projection == "fisheye" else 2 * math.tan(fov / 2)) / self.size_hw[1]
 
     def directions(self) -> Tensor:
         """(height, width, 3): where each pixel looks. The vectors are not of unit length."""
+        row, column = (torch.arange(length, dtype=torch.float32) for length in self.size_hw)
+        return self.directions_at(row[:, None], column)
+
+    def directions_at(self, row: Tensor, column: Tensor) -> Tensor:
+        """`directions` at positions that broadcast together. Whole numbers are pixel centres.
+
+        A fisheye's corners may lie more than half a turn from its axis. They see nothing, and get zeros.
+        """
         height, width = self.size_hw
-        pixel = 2 * math.tan(math.radians(self.fov_deg) / 2) / width
-        right = (torch.arange(width) + 0.5 - width / 2) * pixel
-        up = (height / 2 - 0.5 - torch.arange(height)[:, None]) * pixel
-        in_camera = torch.stack(torch.broadcast_tensors(right, up, torch.ones(1)), -1)
-        return in_camera @ rotation(self.yaw_deg, self.pitch_deg, self.roll_deg).T
+        right = (column + (0.5 - width / 2)) * self.pixel_angle
+        up = (height / 2 - 0.5 - row) * self.pixel_angle
+        forward = torch.ones_like(right)
+        if self.projection == "fisheye":
+            off_axis = torch.hypot(right, up)
+            sees = off_axis <= math.pi
+            sideways = (off_axis / math.pi).sinc() * sees
+            right, up, forward = right * sideways, up * sideways, off_axis.cos() * sees
+        in_camera = torch.stack(torch.broadcast_tensors(right, up, forward), -1)
+        return in_camera @ rotation(self.yaw_deg, self.pitch_deg, self.roll_deg).T.to(in_camera)
 
 
 def render_view(
     image: Tensor, view: View, coverage: Coverage = SPHERE, mode: Interpolation = "bicubic"
 ) -> Tensor:
     """`view` of one floating-point eye (..., height, width), as (..., *view.size_hw)."""
-    return sample(image, view.directions(), coverage, mode)
+    directions = view.directions().to(image.device)
+    values = sample(image, directions, coverage, mode)
+    return values * directions.any(-1) if view.projection == "fisheye" else values

@@ -1,0 +1,1 @@
+"""Packing a panorama into a small JPEG, and rendering views from it."""
