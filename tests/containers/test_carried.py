@@ -190,7 +190,7 @@ def test_sound_and_every_timestamp_are_untouched(tmp_path, name, suffix):
     source = TRACKS[name][0](tmp_path)
     target = upscale(source, suffix)
     assert_same_tracks(source, target, "video")
-    assert_same_tracks(source, target, "audio")
+    assert_same_tracks(source, target, "audio", ends=name != "fragments")  # FFmpeg misstates theirs
 
 
 @pytest.mark.parametrize("suffix", NOT_WEBM)
@@ -297,6 +297,41 @@ def test_chapters_timecode_date_and_place_survive(tmp_path, name, suffix):
     target = upscale(source, suffix)
     assert readback.tags(target).items() >= (tags | {"timecode": "01:02:03:04"}).items()
     assert readback.chapters(target) == [(0, "One"), (0.1, "Deux é")]
+
+
+@pytest.mark.parametrize("suffix", [".mp4", ".mkv"])
+def test_a_title_that_is_not_utf8_does_not_stop_the_job(tmp_path, suffix):
+    source = make_clip(tmp_path / "in.mkv", tags={"title": "caf?"}, video_tags={"title": "caf?"})
+    target = upscale(rename(source, b"caf?", b"caf\xe9"), suffix)
+    assert readback.tags(target)["title"] == "caf\N{REPLACEMENT CHARACTER}"
+
+
+@pytest.mark.parametrize("suffix", [".mp4", ".mkv"])
+def test_sound_does_not_drift_through_transport_streams_joined_end_to_end(tmp_path, suffix):
+    source = make_clip(
+        tmp_path / "in.ts",
+        times=range(0, 16 * FRAME, FRAME),
+        sounds=[Sound()],
+        muxing={"output_ts_offset": "9"},
+    )
+    count = len(readback.tracks(source, "audio")[0].times)
+    source.write_bytes(source.read_bytes() * 4)
+    target = upscale(source, suffix)
+    (video,), (sound,) = readback.tracks(target, "video"), readback.tracks(target, "audio")
+    assert (len(video.times), len(sound.times)) == (4 * 15, 4 * count)
+    assert sound.times[-1] - video.times[-1] == pytest.approx(
+        sound.times[count - 1] - video.times[14], abs=0.002
+    )
+
+
+@pytest.mark.parametrize("suffix", BOXES)
+def test_sound_in_a_codec_that_ffmpeg_does_not_know_is_still_copied(tmp_path, suffix):
+    source = rename(
+        rename(make_clip(tmp_path / "in.mp4", sounds=[Sound()]), b"mp4a", b"wxyz"), b"esds", b"conf"
+    )
+    target = upscale(source, suffix)
+    assert_same_tracks(source, target, "audio")
+    assert readback.ffprobe(target)[1]["codec_tag_string"] == "wxyz"
 
 
 def test_fonts_stay_in_matroska_and_are_named_when_left_out(tmp_path, caplog):

@@ -22,7 +22,7 @@ class Seen:
 
 
 def _open(path):
-    return av.open(f"file:{path}", metadata_errors="replace")
+    return av.open(f"file:{path}")
 
 
 def tracks(path, kind):

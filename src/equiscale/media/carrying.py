@@ -127,7 +127,7 @@ def _refusal(
     suffixes = [other.suffix for other in others if codec in other.codecs] or [
         f"{other.suffix} with --codec {other.codecs[0]}" for other in others[:1]
     ]
-    way_out = f"Write {' or '.join(suffixes)} instead, or pass" if suffixes else "Pass"
+    way_out = f"Write {' or '.join(suffixes)} instead, or pass" if suffixes else "Convert it first, or pass"
     return f"{format.name} cannot hold {things}. {way_out} {flags}."
 
 

@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
+from pathlib import Path
 from typing import NamedTuple
 
 import av
@@ -13,6 +14,7 @@ from av.stream import Discard, Stream
 
 from equiscale.media.carrying import Carry
 from equiscale.media.opening import damaged, open_media
+from equiscale.media.restarts import restart_steps_s
 from equiscale.media.subtitles import Cue, read_text, without_overlaps, write_text
 from equiscale.media.tracks import Track, seconds_a_tick
 
@@ -20,6 +22,7 @@ MILLISECOND = Fraction(1, 1000)
 
 _PREROLL_S = Fraction(1, 10)  # a sound decoder needs this much of what came before; players skip it
 _WORST_INTERLEAVING_S = 60
+_LEAST_RESTART_S = Fraction(1, 5)
 
 
 @dataclass(frozen=True)
@@ -36,12 +39,22 @@ class Timed(NamedTuple):
 
 def timed(packet: av.Packet, track_index: int, start: int, duration: int, tick_s: Fraction) -> Timed:
     packet.time_base, packet.pts, packet.dts, packet.duration = tick_s, start, start, duration
-    packet.is_keyframe = True
     return Timed(start * float(tick_s), track_index, packet)
+
+
+def new_packet(payload: bytes) -> av.Packet:
+    packet = av.Packet(payload)
+    packet.is_keyframe = True
+    return packet
 
 
 def in_order(*sources: Iterator[Timed]) -> Iterator[Timed]:
     return heapq.merge(*sources, key=lambda item: item.seconds)
+
+
+def _restarts_s(source: Path | None) -> Iterator[Fraction]:
+    """Reads the file only once a restart is met."""
+    yield from restart_steps_s(source) if source else ()
 
 
 class _Clock:
@@ -53,7 +66,9 @@ class _Clock:
         self.lead = 0  # ticks added so that the first packet is not before zero
         self.is_past_end = False
         self._track, self._has_boxes = track, carry.format.has_boxes
-        self._may_restart = carry.contents.broadcast_origin_s is not None
+        self._restarts_s = (
+            _restarts_s(carry.source) if carry.contents.broadcast_origin_s is not None else None
+        )
         self._ticks = seconds_a_tick(stream) / self.tick_s
         self._shift = round(timeline.origin_s / self.tick_s)
         self._end = math.inf if timeline.length_s is None else round(timeline.length_s / self.tick_s)
@@ -78,8 +93,8 @@ class _Clock:
     def place(self, packet: av.Packet) -> Timed | None:
         if packet.is_discard and self._has_sounded:
             return None  # the source's edit list skips it
-        self._has_sounded |= not packet.is_discard
         start, duration = self._read(packet)
+        self._has_sounded |= not packet.is_discard
         self.is_past_end = start >= self._end
         if self.is_past_end or (start < 0 and start + duration <= -self._preroll):
             return None
@@ -90,20 +105,23 @@ class _Clock:
             if self._track.codec == "opus":
                 return None
             self.lead = -start - self._padding
-        if self._has_boxes and self._last is not None:
-            start = max(start, self._last + 1)
+        shortest = 1 if self._has_boxes else 0  # a sample in MP4 must take some time
+        if self._last is not None:
+            start = max(start, self._last + shortest)
         self._last = start
         end = min(start + duration, self._end)
         if self._edit_end is not None and start < self._edit_end:
             end = min(end, self._edit_end)
-        return timed(packet, self._track.index, start + self.lead, max(1, int(end - start)), self.tick_s)
+        duration = max(shortest, int(end - start))
+        return timed(packet, self._track.index, start + self.lead, duration, self.tick_s)
 
     def _read(self, packet: av.Packet) -> tuple[int, int]:
         start = self._next if packet.pts is None else round(packet.pts * self._ticks) - self._shift
         duration = round((packet.duration or 0) * self._ticks)
-        if self._may_restart and self._last is not None and start < self._last - 1 / self.tick_s:
-            self._shift += start - self._next
-            start = self._next
+        if self._restarts_s and self._has_sounded and start < self._next - _LEAST_RESTART_S / self.tick_s:
+            step_s = next(self._restarts_s, None)  # the video's, or sound would drift from it piece by piece
+            step = self._next - start if step_s is None else round(step_s / self.tick_s)
+            self._shift, start = self._shift - step, start + step
         if abs(start - self._next) <= self._slack:
             start = self._next
         if not duration or abs(duration - self._frame) <= self._slack:
@@ -141,7 +159,7 @@ class Copier:
     def _retyped(self, index: int, cues: list[Cue]) -> Iterator[Timed]:
         format = self._carry.format
         for start_ms, end_ms, text in without_overlaps(cues) if format.has_boxes else cues:
-            packet = av.Packet(write_text(text, format.text_codec))
+            packet = new_packet(write_text(text, format.text_codec))
             yield timed(packet, index, start_ms, end_ms - start_ms, MILLISECOND)
 
     def _placed(self, tracks: list[Track]) -> Iterator[Timed]:

@@ -4,7 +4,7 @@ import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import av
 from av.container import InputContainer
@@ -15,6 +15,8 @@ from equiscale.errors import InputError
 
 # Playlists and concat scripts are formats too, and name other files: allow neither them nor any protocol.
 _CONFINED = {"protocol_whitelist": "none", "format_whitelist": "mov,matroska,mpegts,avi"}
+# Old cameras write titles that are not UTF-8. PyAV 19 takes them unasked, and no longer has the option.
+_LENIENT_TEXT: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 _MP4_OPENINGS = (b"ftyp", b"moov", b"mdat", b"wide", b"free")
 _MATROSKA_OPENING = b"\x1a\x45\xdf\xa3"
 
@@ -70,7 +72,7 @@ def open_media(path: Path, *, packets_only: bool = False) -> Iterator[InputConta
                 "r",
                 options={"skip_frame": "all"} if packets_only else {},
                 container_options=_CONFINED | ({"probesize": "32"} if packets_only else {}),
-                metadata_errors="replace",
+                **_LENIENT_TEXT,
             )
         except (av.FFmpegError, OSError, OverflowError) as error:
             file.seek(0)

@@ -24,6 +24,7 @@ from equiscale.media.opening import has_boxes, is_matroska, main_video, open_fil
 from equiscale.media.spherical import Eyes, Spherical, bounds_of
 from equiscale.media.spherical_v1 import MATROSKA_TAG, add_v1, scale_v1, write_v1
 from equiscale.media.stated import NO_CROP, Crop, Stated
+from equiscale.media.tracks import clean_tags, fraction
 from equiscale.pixels import Siting
 from equiscale.sphere.geometry import Geometry, Layout
 
@@ -145,14 +146,13 @@ def read_tags(path: Path) -> VideoTags:
             struct.unpack_from("=9i", side_data["DISPLAYMATRIX"]) if "DISPLAYMATRIX" in side_data else None
         )
         dynamic = {name for key, name in _DYNAMIC_HDR.items() if key in side_data}
-        aspect = video.sample_aspect_ratio
         top, bottom, left, right = stated.crop
         crop_fits = min(stated.crop) >= 0 and top + bottom < size_hw[0] and left + right < size_hw[1]
         return VideoTags(
             spherical=spherical,
             size_hw=size_hw if all(size_hw) else None,
             display_matrix=None if matrix == _UPRIGHT else matrix,
-            pixel_aspect=Fraction(aspect.numerator, aspect.denominator) if aspect else Fraction(1),
+            pixel_aspect=fraction(video.sample_aspect_ratio) or Fraction(1),
             crop=stated.crop if crop_fits else NO_CROP,
             chroma_siting=stated.chroma_siting,
             hdr=read_hdr(side_data),
@@ -172,7 +172,7 @@ def _read_stated(path: Path, container: InputContainer, video: VideoStream) -> S
         entries = matroska_picture.video_entries(read_tracks(file)[0])
         position = [stream.index for stream in container.streams.video].index(video.index)
         stated = matroska_picture.read_stated(entries[position]) if position < len(entries) else Stated()
-    tags = {key.lower(): value for key, value in (container.metadata | video.metadata).items()}
+    tags = clean_tags(container.metadata | video.metadata)
     return replace(stated, v1_xml=tags.get(MATROSKA_TAG, ""))
 
 

@@ -99,7 +99,9 @@ def read_contents(path: Path) -> Contents:
         return Contents(
             tracks=tracks,
             chapters=_read_chapters(container),
-            tags={key: value for key, value in _lower(container.metadata).items() if key not in left_behind},
+            tags={
+                key: value for key, value in clean_tags(container.metadata).items() if key not in left_behind
+            },
             user_data=serialise(movie.all(b"udta", b"meta")) if movie else None,
             timecode=_read_timecode(container, video, movie, tracks),
             start_s=starts_s.get(video.index, Fraction(0)),
@@ -118,8 +120,13 @@ def fraction(rational: Any) -> Fraction:
     return Fraction(rational.numerator, rational.denominator) if rational else Fraction(0)
 
 
-def _lower(tags: dict[str, str]) -> dict[str, str]:
-    return {key.lower(): value for key, value in tags.items()}
+def clean_tags(tags: dict[str, str]) -> dict[str, str]:
+    return {_valid(key).lower(): _valid(value) for key, value in tags.items()}
+
+
+def _valid(text: str) -> str:
+    """PyAV 19 keeps bytes that are not UTF-8 as surrogates, which cannot be printed or stored."""
+    return text.encode(errors="surrogateescape").decode(errors="replace")
 
 
 def _read_track(stream: Stream, video: VideoStream, movie: Box | None) -> Track:
@@ -134,7 +141,7 @@ def _read_track(stream: Stream, video: VideoStream, movie: Box | None) -> Track:
         index=stream.index,
         kind="video" if stream.index == video.index else _kind(stream, codec, is_chapters),
         codec=_CODEC_NAMES.get(codec, codec),
-        tags={key: value for key, value in _lower(stream.metadata).items() if key in _TRACK_TAGS},
+        tags={key: value for key, value in clean_tags(stream.metadata).items() if key in _TRACK_TAGS},
         label=read_label(box) if box else None,
     )
     if not isinstance(stream, AudioStream):
@@ -169,7 +176,9 @@ def _kind(stream: Stream, codec: str, is_chapters: bool) -> Kind:
 def _read_chapters(container: InputContainer) -> tuple[Chapter, ...]:
     return tuple(
         Chapter(
-            chapter["start"] * tick_s, chapter["end"] * tick_s, _lower(chapter["metadata"]).get("title", "")
+            chapter["start"] * tick_s,
+            chapter["end"] * tick_s,
+            clean_tags(chapter["metadata"]).get("title", ""),
         )
         for chapter in container.chapters()
         if (tick_s := fraction(chapter["time_base"]))
@@ -182,6 +191,6 @@ def _read_timecode(
     clocks = [container.streams[track.index] for track in tracks if track.kind == "timecode"]
     rate = timecode_rate(find_track(movie, clocks[0].id)) if movie and clocks else None
     for tags in (*(stream.metadata for stream in (*clocks, video)), container.metadata):
-        if text := _lower(tags).get("timecode"):
+        if text := clean_tags(tags).get("timecode"):
             return Timecode.parse(text, rate or fraction(video.guessed_rate))
     return None

@@ -5,10 +5,8 @@ import struct
 from collections import Counter
 from fractions import Fraction
 
-import av
-
 from equiscale.media.assembly import Assembly, add_anonymous, mux
-from equiscale.media.copying import Copier, timed
+from equiscale.media.copying import Copier, new_packet, timed
 from equiscale.media.formats import MOV
 from equiscale.media.mp4 import finishing as mp4
 from equiscale.media.mp4.boxes import serialise
@@ -37,7 +35,7 @@ def write_boxes(job: Assembly) -> None:
             tick_s = Fraction(1, timecode.rate.numerator)
             streams[_TIMECODE] = add_anonymous(output, tick_s)
             start, end = round(job.video.start_s / tick_s), round(job.video.end_s / tick_s)
-            counter = av.Packet(struct.pack(">I", timecode.frames))
+            counter = new_packet(struct.pack(">I", timecode.frames))
             sources.append(iter([timed(counter, _TIMECODE, start, max(1, end - start), tick_s)]))
         mux(output, streams, *sources)
     with mp4.editing_index(job.target) as movie:
