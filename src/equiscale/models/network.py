@@ -1,11 +1,14 @@
 """What a network owes the runner and the training loop."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from torch import Tensor, nn
 
 from equiscale.models.card import Card
 from equiscale.sphere.geometry import Coverage
+
+_KEPT_FRAMES_PER_CONTEXT = 4
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,11 @@ class Place:
         return self.coverage is not None and self.coverage.wraps and len(self.columns) == self.size_hw[1]
 
 
+class Chunking(NamedTuple):
+    frames: int  # enlarged at once
+    context: int  # more frames seen on each side of them
+
+
 class Network(nn.Module):
     """Enlarges normalised (frames, channels, height, width) tiles by the scale on its card.
 
@@ -34,6 +42,9 @@ class Network(nn.Module):
     allows_half_precision = True
     wraps_itself = False
     """Whether a tile that spans the full turn needs no halo at the seam."""
+
+    def chunking(self, coverage: Coverage | None) -> Chunking:
+        return Chunking(max(_KEPT_FRAMES_PER_CONTEXT * self.card.context, 1), self.card.context)
 
 
 class RgbNetwork(Network):
