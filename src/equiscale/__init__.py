@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from equiscale.errors import EquiscaleError, InputError, ModelError, OptionError, OutputError
+from equiscale.upscaling.results import BatchError, Upscaled
 
 if TYPE_CHECKING:
     from equiscale.demonstration.run import demo
@@ -38,11 +39,13 @@ _HOMES = {
 }
 
 __all__ = [
+    "BatchError",
     "EquiscaleError",
     "InputError",
     "ModelError",
     "OptionError",
     "OutputError",
+    "Upscaled",
     "dataset",
     "demo",
     "info",

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from equiscale.errors import ModelError
 from equiscale.models.files import Model, load_model
+from equiscale.models.network import PlaneNetwork, RgbNetwork
 
 WEIGHTS = Path(__file__).parent / "weights"
 SCALES = {"fast": (2, 4), "stdan-small": (4,)}
@@ -20,4 +21,7 @@ def choose_model(name: str | Path | None, *, ratio: float | None, photo: bool = 
         raise ModelError(
             f"There is no model {str(name)!r}. Choose {' or '.join(SCALES)}, or give a model file."
         )
-    return load_model(Path(name))
+    model = load_model(Path(name))
+    if not isinstance(model.network, PlaneNetwork | RgbNetwork):
+        raise ModelError(f"{name} is a model for `equiscale pack`, not an upscaler.")
+    return model

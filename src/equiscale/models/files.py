@@ -7,7 +7,7 @@ from pathlib import Path
 import safetensors
 import safetensors.torch
 import torch
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from equiscale.errors import ModelError, first_fault
 from equiscale.files import replacing
@@ -16,6 +16,12 @@ from equiscale.models.card import FORMAT_VERSION, Card
 from equiscale.models.network import Network
 
 _CARD_KEY = "equiscale"
+
+
+class _Versioned(BaseModel):
+    """The one field that a card of any format has."""
+
+    version: int
 
 
 @dataclass(frozen=True)
@@ -65,7 +71,7 @@ def _read(path: Path) -> tuple[str | None, dict]:
         with safetensors.safe_open(path, "pt") as stored:
             return (stored.metadata() or {}).get(_CARD_KEY), {
                 key: stored.get_tensor(key) for key in stored.keys()
-            }  # noqa: SIM118
+            }
     except Exception as error:  # the unpickler fails in a different way for each kind of damage
         raise ModelError(
             f"{path} is damaged, is not a model, or holds code, which is never run. "
@@ -75,11 +81,12 @@ def _read(path: Path) -> tuple[str | None, dict]:
 
 def _restore(card_json: str, weights: dict, path: Path) -> Network:
     try:
+        version = _Versioned.model_validate_json(card_json).version
+        if version > FORMAT_VERSION:
+            raise ModelError(f"{path} has model format {version}, which needs a newer equiscale.")
         card = Card.model_validate_json(card_json)
     except ValidationError as error:
         raise ModelError(f"The card of {path} has a fault: {first_fault(error)}.") from error
-    if card.version > FORMAT_VERSION:
-        raise ModelError(f"{path} has model format {card.version}, which needs a newer equiscale.")
     with torch.random.fork_rng(devices=[]):  # building draws numbers, and the caller's sequence is theirs
         network = build_network(card.architecture, card.scale, card.settings)
     try:

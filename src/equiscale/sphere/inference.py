@@ -8,19 +8,22 @@ from equiscale.sphere.geometry import FRONT_HALF, SPHERE, Geometry, Stereo
 
 _THUMBNAIL = 48
 _SHAPE_TOLERANCE = 0.005  # encoders round sizes to even numbers or to blocks
-_LEAST_LIKENESS = 0.7
+_LEAST_LIKENESS = 0.5
 _LEAST_DETAIL = 0.002  # of the picture's peak; plain halves match without being eyes
+_BLANK = 0.02
 
 
 def infer_geometry(picture: np.ndarray, display_hw: tuple[int, int] | None = None) -> tuple[Geometry, str]:
     """The geometry of (height, width) luma and a line that says so. `display_hw` is its shape on screen."""
     height, width = display_hw or picture.shape
-    stereo = _matching_halves(picture)
-    down, across = Geometry(stereo=stereo).eye_grid
 
     def is_near(shape: float, to: float) -> bool:
         return math.isclose(shape, to, rel_tol=_SHAPE_TOLERANCE)
 
+    stereo = _matching_halves(picture)
+    if stereo == "side-by-side" and is_near(width / height, 2) and _runs_on_across_the_middle(picture):
+        stereo = "mono"  # a symmetric room or tunnel
+    down, across = Geometry(stereo=stereo).eye_grid
     eye_shape = (width / across) / (height / down)
     if stereo == "side-by-side" and is_near(eye_shape, 1):
         coverage, kind = FRONT_HALF, "VR180"
@@ -46,6 +49,15 @@ def _matching_halves(picture: np.ndarray) -> Stereo:
     scores: dict[Stereo, float] = {"mono": _LEAST_LIKENESS}
     scores["top-bottom"], scores["side-by-side"] = likeness("top-bottom"), likeness("side-by-side")
     return max(scores, key=scores.__getitem__)
+
+
+def _runs_on_across_the_middle(picture: np.ndarray) -> bool:
+    """Between two eyes there is a break, or a blank border."""
+    middle = picture.shape[1] // 2
+    strip = picture[:, middle - 3 : middle + 3].astype(np.float32)
+    steps = np.abs(np.diff(strip)).mean(0)
+    is_blank = strip.std() < _BLANK * float(picture.max())
+    return not is_blank and bool(steps[2] <= 1.5 * np.delete(steps, 2).max())
 
 
 def _detail(eye: np.ndarray) -> np.ndarray:

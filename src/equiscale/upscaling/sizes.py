@@ -12,6 +12,7 @@ from equiscale.sphere.geometry import Geometry
 log = logging.getLogger(__name__)
 
 SCALES = (1, 2, 4)
+_WIDEST = 2**17  # formats and encoders have lower limits of their own
 
 
 def choose_output(
@@ -30,8 +31,8 @@ def choose_output(
         raise OptionError("Give either --scale or --width, not both.")
     if scale not in (None, *SCALES):
         raise OptionError(f"The scale must be 1, 2 or 4, not {scale}. --width gives any other size.")
-    if width is not None and width < 1:
-        raise OptionError(f"The width must be positive, not {width}.")
+    if width is not None and not 1 <= width <= _WIDEST:
+        raise OptionError(f"The width must be at least 1 and at most {_WIDEST}, not {width}.")
     for plane_hw in pixels.plane_sizes(in_hw):
         geometry.eyes(plane_hw)
 

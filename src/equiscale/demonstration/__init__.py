@@ -1,0 +1,1 @@
+"""The demo: a scene of our own, shrunk, compressed and upscaled."""
