@@ -99,6 +99,20 @@ def test_a_file_cannot_lead_to_another(tmp_path, name, script):
         pass
 
 
+def test_a_reference_movie_is_refused(tmp_path):
+    path = make_clip(tmp_path / "in.mp4", sounds=[Sound()])
+    data = bytearray(path.read_bytes())
+    own, other = box(b"url ", b"\0\0\0\1"), box(b"url ", bytes(4), b"other.mp4\0")
+    for kind in (b"moov", b"trak", b"mdia", b"minf", b"dinf", b"dref"):
+        start = data.rindex(kind) - 4
+        data[start : start + 4] = (int.from_bytes(data[start : start + 4]) + len(other) - len(own)).to_bytes(
+            4
+        )
+    path.write_bytes(other.join(data.rsplit(own, 1)))
+    with pytest.raises(InputError, match="in another file"):
+        read_tags(path)
+
+
 @pytest.mark.skipif(os.name == "nt", reason="Windows allows no colon in a name")
 @pytest.mark.parametrize("name", ["concat:other.mp4", "p%d.png", "é #1.MP4"])
 def test_a_name_is_only_a_name(tmp_path, monkeypatch, name):

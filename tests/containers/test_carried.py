@@ -157,6 +157,18 @@ def test_a_crop_in_the_container_is_rescaled(tmp_path):
     )
 
 
+def test_an_icc_profile_and_an_ambient_light_hint_stay_in_mp4(tmp_path, caplog):
+    extras = [
+        box(b"colr", b"prof", bytes(range(200))),
+        box(b"amve", struct.pack(">I2H", 3140000, 15635, 16450)),
+    ]
+    source = clip(video=b"".join(extras))(tmp_path)
+    data = upscale(source, ".mov").read_bytes()
+    assert [data.count(extra) for extra in extras] == [1, 1]
+    upscale(source, ".mkv")
+    assert "Leaving out the ICC profile, HLG's ambient light hint." in caplog.text
+
+
 def test_chroma_siting_stated_by_matroska_survives(tmp_path):
     source = clip("in.mkv", codec="ffv1", settings={"options": {"chroma_sample_location": "topleft"}})(
         tmp_path
@@ -175,6 +187,7 @@ TRACKS = {
     "late and uneven video": (clip(times=UNEVEN, sounds=[Sound()]), NOT_WEBM),
     "uneven, silent": (clip(times=UNEVEN), ALL),
     "edit list": (clip(times=range(-3 * FRAME, 6 * FRAME, FRAME), sounds=[Sound(start=-2400)]), NOT_WEBM),
+    "long edit in sound": (clip(sounds=[Sound(start=-3072)]), NOT_WEBM),
     "fragments": (clip(sounds=[Sound()], muxing={"movflags": "frag_keyframe+delay_moov"}), NOT_WEBM),
     "aac from Matroska": (clip("in.mkv", sounds=[Sound(rate=44100)]), NOT_WEBM),
     "opus": (clip("in.webm", codec="libvpx-vp9", sounds=[OPUS]), (".mp4", ".mkv", ".webm")),
@@ -332,6 +345,23 @@ def test_sound_in_a_codec_that_ffmpeg_does_not_know_is_still_copied(tmp_path, su
     target = upscale(source, suffix)
     assert_same_tracks(source, target, "audio")
     assert readback.ffprobe(target)[1]["codec_tag_string"] == "wxyz"
+
+
+@pytest.mark.parametrize("suffix", [".mp4", ".mkv"])
+def test_an_edit_list_that_plays_a_part_twice_is_followed(tmp_path, suffix):
+    late = make_clip(
+        tmp_path / "in.mp4", times=range(3 * FRAME, 13 * FRAME, FRAME), sounds=[Sound(start=5824)]
+    )
+    source = rename(late, struct.pack(">iI", -1, 2**16), struct.pack(">iI", 2000, 2**16))  # fills the wait
+
+    def heard(path):
+        with av.open(str(path)) as container:
+            return [frame.time for frame in container.decode(audio=0)]
+
+    target = upscale(source, suffix)
+    assert len(readback.tracks(target, "video")[0].times) == 12
+    assert_same_tracks(source, target, "video", ends=False)
+    assert heard(target) == pytest.approx(heard(source), abs=0.001)
 
 
 def test_fonts_stay_in_matroska_and_are_named_when_left_out(tmp_path, caplog):

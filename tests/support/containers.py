@@ -44,7 +44,9 @@ def make_clip(
     videos=1,
     muxing=None,
 ):
-    options = {"avoid_negative_ts": "disabled", "movie_timescale": "240000"} | (muxing or {})
+    options = {"avoid_negative_ts": "disabled"} | (muxing or {})
+    if path.suffix in (".mp4", ".mov"):
+        options["movie_timescale"] = "240000"  # fine enough for every start to be exact
     with av.open(f"file:{path}", "w", container_options=options) as output:
         output.metadata.update(tags or {})
         output.set_chapters(

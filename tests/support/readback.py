@@ -1,6 +1,7 @@
 """What FFmpeg, exiftool and mkvmerge see in a file. None of the project's parsers is used."""
 
 import json
+import os
 import shutil
 import struct
 import subprocess
@@ -117,7 +118,7 @@ def chapters(path):
 
 
 def _run(program, *arguments):
-    if shutil.which(program) is None:
+    if shutil.which(program) is None and not os.environ.get("EQUISCALE_REQUIRE_TOOLS"):
         pytest.skip(f"{program} is not installed")
     return json.loads(subprocess.run([program, *map(str, arguments)], capture_output=True, check=True).stdout)
 

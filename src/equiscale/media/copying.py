@@ -74,9 +74,10 @@ class _Clock:
         self._end = math.inf if timeline.length_s is None else round(timeline.length_s / self.tick_s)
         # An edit list can end the track inside its last packet.
         stated_end = round(((stream.start_time or 0) + (stream.duration or 0)) * self._ticks) - self._shift
-        self._edit_end = stated_end if track.label and sound else None
+        self._edit_end = stated_end if track.label and track.kind == "sound" and self._has_boxes else None
         self._frame = sound.frame_size if sound else 0
-        self._padding = sound.delay if sound else 0
+        # What decoders skip at the start. PyAV 18 has it under another name.
+        self._padding = getattr(sound, "initial_padding", sound.delay) if sound else 0
         # A coarse source clock rounds the times of sound that has no gaps, and MP4 would keep the jitter.
         is_rounded = sound and self._has_boxes and self._ticks != 1
         self._slack = math.ceil(min(self._ticks, MILLISECOND / self.tick_s)) + 1 if is_rounded else 0
@@ -88,7 +89,7 @@ class _Clock:
         elif self._has_boxes and timeline.length_s is None:
             self._preroll = math.inf
         else:
-            self._preroll = float(_PREROLL_S / self.tick_s)
+            self._preroll = max(float(_PREROLL_S / self.tick_s), self._padding)
 
     def place(self, packet: av.Packet) -> Timed | None:
         if packet.is_discard and self._has_sounded:

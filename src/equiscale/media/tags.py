@@ -19,7 +19,7 @@ from equiscale.media.matroska import picture as matroska_picture
 from equiscale.media.matroska.elements import read_tracks
 from equiscale.media.mp4 import picture as mp4_picture
 from equiscale.media.mp4.boxes import read_movie
-from equiscale.media.mp4.movie import find_track
+from equiscale.media.mp4.movie import find_track, refers_elsewhere
 from equiscale.media.opening import has_boxes, is_matroska, main_video, open_file, open_media
 from equiscale.media.spherical import Eyes, Spherical, bounds_of
 from equiscale.media.spherical_v1 import MATROSKA_TAG, add_v1, scale_v1, write_v1
@@ -166,7 +166,12 @@ def read_tags(path: Path) -> VideoTags:
 def _read_stated(path: Path, container: InputContainer, video: VideoStream) -> Stated:
     with open_file(path) as file:
         if has_boxes(container):
-            return mp4_picture.read_stated(find_track(read_movie(file), video.id))
+            movie = read_movie(file)
+            if any(map(refers_elsewhere, movie.all(b"trak"))):
+                raise InputError(
+                    f"{path} keeps a track in another file. Export it as a self-contained movie."
+                )
+            return mp4_picture.read_stated(find_track(movie, video.id))
         if not is_matroska(container):
             return Stated()
         entries = matroska_picture.video_entries(read_tracks(file)[0])

@@ -31,8 +31,8 @@ Kind = Literal[
     "housekeeping",
 ]
 
-# Google's camera motion, GoPro, DJI, Sony, Canon, Android, and drones in MPEG-TS.
-_TELEMETRY = ("camm", "gpmd", "djmd", "rtmd", "CTMD", "mett", "klv")
+# Google's camera motion, GoPro, DJI, Sony, Canon, Android, Spherical Video V1, and drones in MPEG-TS.
+_TELEMETRY = ("camm", "gpmd", "djmd", "rtmd", "CTMD", "mett", "gpsd", "klv")
 _CODEC_NAMES = {"srt": "subrip", "ssa": "ass"}  # decoders that go by another name than their codec
 _TRACK_TAGS = ("language", "title", "handler_name", "filename", "mimetype")
 _OF_THE_OLD_FILE = ("major_brand", "minor_version", "compatible_brands", "encoder", "duration", "software")

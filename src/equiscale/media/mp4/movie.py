@@ -3,6 +3,7 @@
 from equiscale.media.mp4.boxes import Box
 from equiscale.media.opening import Malformed, unpack
 
+_SELF_CONTAINED = 1
 _VIDEO_FIELDS = 78
 _SOUND_FIELDS = {0: 28, 1: 44, 2: 64}  # by the version of QuickTime's sound description
 
@@ -48,6 +49,13 @@ def sound_entry(track: Box) -> Box:
     version = 0 if descriptions(track).body[0] else unpack("H", entry.body, 8)[0]
     entry.open(_SOUND_FIELDS.get(version, _SOUND_FIELDS[0]))
     return entry
+
+
+def refers_elsewhere(track: Box) -> bool:
+    """Whether the track's samples lie in another file, as in QuickTime's reference movies."""
+    references = track.find(b"mdia", b"minf", b"dinf", b"dref")
+    entries = references.open(8) if references else []
+    return any(len(entry.body) > 4 and not entry.body[3] & _SELF_CONTAINED for entry in entries)
 
 
 def chapter_track_ids(movie: Box) -> set[int]:

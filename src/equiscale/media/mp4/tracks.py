@@ -50,9 +50,14 @@ def read_label(track: Box) -> Label:
     )
 
 
-def relabel(track: Box, label: Label) -> None:
-    header, media = track.need(b"tkhd"), track.need(b"mdia")
+def set_playback(track: Box, label: Label) -> None:
+    """FFmpeg makes all sound tracks alternatives to each other, at full volume."""
+    header = track.need(b"tkhd")
     header.patch(_playback_offset(header), label.playback)
+
+
+def relabel(track: Box, label: Label) -> None:
+    media = track.need(b"mdia")
     media.need(b"hdlr").body = parse(label.handler)[0].body
     information = media.need(b"minf")
     information.remove(*_MEDIA_HEADERS)

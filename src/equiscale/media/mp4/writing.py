@@ -11,7 +11,7 @@ from equiscale.media.formats import MOV
 from equiscale.media.mp4 import finishing as mp4
 from equiscale.media.mp4.boxes import serialise
 from equiscale.media.mp4.movie import descriptions
-from equiscale.media.mp4.tracks import TEXT_ENTRY, relabel, timecode_label
+from equiscale.media.mp4.tracks import TEXT_ENTRY, relabel, set_playback, timecode_label
 from equiscale.media.routes import needs_stand_in_layout
 
 _TIMECODE = -2  # its `Timed.track_index`
@@ -45,6 +45,8 @@ def write_boxes(job: Assembly) -> None:
         mp4.tag_video(video, carry.tags, job.size_hw, colour, for_quicktime=for_quicktime)
         for box, (track, route) in zip(others, tracks, strict=False):  # timecode and chapters follow
             mp4.tag_language(box, track.tags.get("language", ""))
+            if track.label:
+                set_playback(box, track.label)
             if route == "retype":
                 descriptions(box).children = [TEXT_ENTRY]
             elif route == "relabel" and track.label:
@@ -64,14 +66,12 @@ def _index_room(job: Assembly, counts: Counter[int]) -> int:
     gaps = [counts[track.index] + 1 for track, _ in carry.tracks if track.kind == "subtitles"]
     samples = counts.total() + sum(gaps)
     streams = [job.template, *(job.source_stream(track) for track, _ in carry.tracks)]
-    other_bytes = sum(
-        len(stream.codec_context.extradata or b"") for stream in streams if stream.codec_context
-    )
+    headers = [stream.codec_context.extradata or b"" for stream in streams if stream.codec_context]
+    other_bytes = sum(map(len, headers))
     other_bytes += sum(len(serialise(boxes)) for boxes in mp4.picture_boxes(carry.tags, job.size_hw))
-    # No text or box takes more room in the index than in this spelling of it.
-    other_bytes += 2 * len(ascii((contents.tracks, contents.chapters, contents.tags))) + len(
-        contents.user_data or b""
-    )
+    other_bytes += len(contents.user_data or b"")
+    # No text or box takes more room in the index than in this spelling of it, and some are stored twice.
+    other_bytes += 2 * len(ascii((contents.tracks, contents.chapters, contents.tags)))
     return mp4.index_room(
         samples=job.video.count + samples + len(contents.chapters),
         tracks=len(streams) + 1,
