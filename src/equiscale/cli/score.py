@@ -79,9 +79,7 @@ def _table(scores: "list[Score]") -> Iterator[str]:
         yield "  ".join([title.ljust(widths[0]), *numbers, remark]).rstrip()
     convention, count = scores[0].convention, len(scores[0].frames)
     yield ""
-    yield (
-        f"{count} frame{'s' * (count > 1)}, {convention['width']}x{convention['height']}, {convention['stereo']}. "
-        f"Compared on {convention['truth_samples']}, peak {convention['peak']}."
-        + " * is best."
-        * (len(scores) > 1)
-    )
+    shape = f"{convention['width']}x{convention['height']}, {convention['stereo']}"
+    basis = f"{convention['truth_samples']}, peak {convention['peak']}"
+    key = " * is best." * (len(scores) > 1)
+    yield f"{count} frame{'s' * (count > 1)}, {shape}. Compared on {basis}.{key}"

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 import cv2
+from PIL.Image import DecompressionBombError
 
 from equiscale.errors import InputError, OptionError, OutputError
 from equiscale.files import replacing
@@ -30,7 +31,16 @@ log = logging.getLogger(__name__)
 _CODERS = {formats.JPEG: jpeg, formats.PNG: png, formats.WEBP: webp, formats.AVIF: avif, formats.TIFF: tiff}
 # Pillow has no one exception for a damaged file.
 _DAMAGE = (
-    *(OSError, EOFError, SyntaxError, ValueError, TypeError, LookupError, ArithmeticError, RuntimeError),
+    *(
+        AttributeError,
+        EOFError,
+        SyntaxError,
+        ValueError,
+        TypeError,
+        LookupError,
+        ArithmeticError,
+        RuntimeError,
+    ),
     *(struct.error, zlib.error, cv2.error),
 )
 
@@ -74,7 +84,11 @@ class PhotoFile:
                 yield
         except InputError as error:
             raise InputError(f"Cannot read {self._name}: {error}.") from error
-        except _DAMAGE as error:
+        except DecompressionBombError as error:  # Pillow keeps its own limit for WebP alone
+            raise InputError(
+                f"Cannot read {self._name}: it is too large for Pillow. Convert it to PNG."
+            ) from error
+        except (OSError, *_DAMAGE) as error:
             raise InputError(
                 f"Cannot read {self._name}: it is truncated, damaged or a rare kind of {self.format.name} "
                 f"({str(error).strip()}). Copy or export it again."
@@ -130,5 +144,11 @@ def _write(file: BinaryIO, photo: Photo, target: PhotoFormat, quality: int | Non
     pixels = replace(photo.pixels, bits=stored_bits(photo.pixels, target))
     planes = as_stored(at_depth(photo.planes, photo.pixels, pixels.bits), metadata.orientation)
     metadata = updated_metadata(metadata, photo.geometry, photo.size_hw, planes[0].shape)
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
-        _CODERS[target].write(file, planes, pixels, metadata, quality)
+    try:
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            _CODERS[target].write(file, planes, pixels, metadata, quality)
+    except _DAMAGE as error:
+        raise OutputError(
+            f"This photo, or its metadata, cannot be coded as {target.name} ({str(error).strip()}). "
+            "Write .png or .jpg, which take metadata as it is."
+        ) from error

@@ -186,6 +186,6 @@ def _convention(
         "height": truth.size_hw[0],
         "stereo": geometry.stereo,
         "coverage": asdict(geometry.coverage) if geometry.coverage else "flat",
-        "averaging": f"{by_eye}the mean of the frames' scores; PSNR stops at {MAX_PSNR_DB:g} dB; alpha is ignored",
+        "averaging": f"{by_eye}the mean of the frames' scores; PSNR stops at {MAX_PSNR_DB:g} dB",
         "metrics": {name: family.convention for family in families for name in family.names},
     }

@@ -173,7 +173,7 @@ class Seam(Meter):
     names = ("seam",)
     convention = (
         f"the error's step across longitude 180 over its steps in the {seam.NEIGHBOURS} columns "
-        "on each side, as area-weighted root mean squares"
+        "on each side, as area-weighted root mean squares; at least 1"
     )
     min_side = 4
 

@@ -28,7 +28,7 @@ _VIEW_SIDES = (16, 4096)
 
 
 def find_viewpoints(luma: Tensor, coverage: Coverage = SPHERE, count: int = 5) -> list[tuple[float, float]]:
-    """The (yaw, pitch) in degrees where keypoints are densest in (height, width) luma from 0 to 1, best first.
+    """The (yaw, pitch) in degrees where (height, width) luma in 0..1 has the most keypoints, best first.
 
     This is the detector of VGCN (Xu et al. 2020), with the determinant of the Hessian in place of SURF.
     """

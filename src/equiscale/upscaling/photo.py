@@ -7,7 +7,13 @@ from typing import Any
 
 from equiscale.errors import EquiscaleError
 from equiscale.media.photo import Photo, PhotoFile, encode_photo, fit_photo, stored_bits, write_photo
-from equiscale.media.photos.carrying import fit_metadata, left_out_note, list_contents, map_other_views
+from equiscale.media.photos.carrying import (
+    fit_metadata,
+    left_out_note,
+    list_contents,
+    map_other_views,
+    packing_facts,
+)
 from equiscale.media.photos.formats import PhotoFormat, check_target_size, target_format
 from equiscale.media.pictures import resolve_geometry
 from equiscale.models.devices import choose_devices
@@ -58,14 +64,12 @@ def upscale_photo(source: Path, target: Path, options: UpscaleOptions) -> None:
         return encode_photo(enlarged(view.decode()), view.format, quality=options.quality)
 
     metadata = map_other_views(job.photo.metadata, enlarged_file)
-    # An inferred layout is not written, and the source's own tags are only rescaled.
-    tagged = job.geometry if options.layout and "projection" not in options.drop else None
-    photo = replace(enlarged(job.photo), geometry=tagged, metadata=metadata)
+    photo = replace(enlarged(job.photo), geometry=_tagged(job.geometry, options), metadata=metadata)
     write_photo(target, photo, quality=options.quality)
 
 
 def describe_photo(source: Path, options: UpscaleOptions, target: Path | None = None) -> dict[str, Any]:
-    """What the photo is, and under "upscale" what would be made of it. Only the suffix of `target` matters."""
+    """What the photo is, and under "upscale" what would become of it. Only `target`'s suffix matters."""
     file = PhotoFile.open(source)
     header, pixels = file.header, file.header.pixels
     facts = {
@@ -77,6 +81,7 @@ def describe_photo(source: Path, options: UpscaleOptions, target: Path | None = 
         "pixel_format": f"{pixels.bits}-bit {pixels.space}{' with alpha' * pixels.alpha}",
         "orientation": header.metadata.orientation,
         "tags": _geometry_facts(header.geometry) if header.geometry else {},
+        "packed": packing_facts(header.metadata),
         "carries": list_contents(header.metadata),
     }
     try:
@@ -102,7 +107,14 @@ def _prepare(file: PhotoFile, kind: PhotoFormat, options: UpscaleOptions) -> _Jo
     geometry = resolve_geometry(options.layout, photo.geometry, lambda: photo.planes, photo.pixels)
     model, out_hw = _choose(file, geometry, options)
     check_target_size(out_hw, kind)
+    # A corner is coded as a rehearsal, so that metadata which cannot be written is found now.
+    corner = tuple(plane[:16, :16] for plane in photo.planes)
+    encode_photo(
+        replace(photo, planes=corner, geometry=_tagged(geometry, options)), kind, quality=options.quality
+    )
     notes = [left_out_note(left_out, kind)] if left_out else []
+    if packing_facts(file.header.metadata):
+        notes.append("This photo was packed; `equiscale unpack` restores it better.")
     if file.header.conversion:
         notes.append(f"The colours are converted from {file.header.conversion}.")
     if (bits := stored_bits(photo.pixels, kind)) < photo.pixels.bits:
@@ -110,6 +122,11 @@ def _prepare(file: PhotoFile, kind: PhotoFormat, options: UpscaleOptions) -> _Jo
             f"{kind.name} holds {bits} of the photo's {photo.pixels.bits} bits. PNG and TIFF keep all."
         )
     return _Job(photo, geometry, model, out_hw, notes)
+
+
+def _tagged(geometry: Geometry, options: UpscaleOptions) -> Geometry | None:
+    """Only a layout that was given is written. The source's own tags are carried and rescaled."""
+    return geometry if options.layout and "projection" not in options.drop else None
 
 
 def _geometry_facts(geometry: Geometry) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from xml.etree.ElementTree import Element, tostring
 
 from equiscale.errors import InputError, OutputError
-from equiscale.media.photos.exif import updated_exif
+from equiscale.media.photos.exif import updated_exif, upright_exif
 from equiscale.media.photos.formats import AVIF, JPEG, PNG, PhotoFormat
 from equiscale.media.photos.gpano import write_geometry
 from equiscale.media.photos.records import Metadata
@@ -57,7 +57,7 @@ def fit_metadata(
         kept = replace(kept, blocks=(), pictures=(), trailer=b"")
     if xmp := readable_xmp(kept):
         before = xmp.to_bytes()
-        xmp.remove(*(name for kind, name in _DROPPED_PROPERTIES.items() if kind in drop))
+        xmp.remove("equiscale:", *(name for kind, name in _DROPPED_PROPERTIES.items() if kind in drop))
         _remove_dead_pointers(xmp, kept)
         kept = kept if xmp.to_bytes() == before else replace(kept, xmp=xmp.to_bytes())
     return replace(kept, format=target, left_out=()), [name for name in dict.fromkeys(left_out) if name]
@@ -86,6 +86,21 @@ def updated_metadata(
             "The photo's XMP is damaged, so it cannot be tagged. Remove it: `exiftool -xmp:all=`."
         )
     return replace(metadata, exif=updated_exif(metadata.exif, stored_hw), xmp=packet)
+
+
+def made_upright(metadata: Metadata) -> Metadata:
+    """`metadata` for a file that stores the picture as it is shown."""
+    if (xmp := readable_xmp(metadata)) and xmp.get("tiff:Orientation"):
+        xmp.set("tiff:Orientation", 1)
+        metadata = replace(metadata, xmp=xmp.to_bytes())
+    return replace(metadata, exif=upright_exif(metadata.exif), orientation=1)
+
+
+def packing_facts(metadata: Metadata) -> dict[str, str]:
+    """What `equiscale pack` recorded in the photo; empty for any other."""
+    xmp = readable_xmp(metadata) or Xmp()
+    names = ("Version", "Decoder", "Shrink", "Width", "Height")
+    return {name.lower(): value for name in names if (value := xmp.get(f"equiscale:{name}"))}
 
 
 def map_other_views(metadata: Metadata, change: Callable[[bytes], bytes]) -> Metadata:

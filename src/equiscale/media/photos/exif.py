@@ -36,7 +36,8 @@ class _Directory:
 
     def refresh(self, tag: int, value: int) -> None:
         if tag in self._entries:
-            struct.pack_into(f"{self._order}HLL", self._block, self._entries[tag][0] + 2, _LONG, 1, value)
+            kind, code = (_SHORT, "H2x") if value < 2**16 else (_LONG, "L")
+            struct.pack_into(f"{self._order}HL{code}", self._block, self._entries[tag][0] + 2, kind, 1, value)
 
     def unlink_next(self) -> "_Directory":
         following = 0 if self._link is None else self._read("L", self._link)
@@ -48,6 +49,12 @@ class _Directory:
 def read_orientation(exif: bytes) -> int:
     orientation = _Directory(bytearray(exif), None).get(Base.Orientation)
     return orientation if 1 <= orientation <= 8 else 1
+
+
+def upright_exif(exif: bytes) -> bytes:
+    block = bytearray(exif)
+    _Directory(block, None).refresh(Base.Orientation, 1)
+    return bytes(block)
 
 
 def updated_exif(exif: bytes, stored_hw: tuple[int, int]) -> bytes:

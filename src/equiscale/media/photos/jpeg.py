@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import BinaryIO
 
+import simplejpeg
 from PIL.JpegImagePlugin import JpegImageFile
 
 from equiscale.errors import InputError, OutputError
@@ -32,6 +33,8 @@ _MAX_PAYLOAD = 65533
 _XMP = b"http://ns.adobe.com/xap/1.0/\0"
 _MORE_XMP = b"http://ns.adobe.com/xmp/extension/\0"
 _MAX_XMP = 65000
+_ICC = b"ICC_PROFILE\0"
+_LOST_DATA = re.compile(r"premature end|bad \w+ code|instead of RST", re.IGNORECASE)
 _GAIN_MAP_NOTICE = b"urn:iso:std:iso:ts:21496"
 _LABELS = {_APP13: "IPTC data", _COMMENT: "comment"}
 
@@ -77,15 +80,19 @@ def read_header(data: bytes) -> Header:
 
 
 def read_planes(data: bytes, header: Header) -> Planes:
+    # Pillow paints over damage in silence. A strict decoder, at an eighth of the size, reports it.
+    try:
+        simplejpeg.decode_jpeg(data, "GRAY", min_height=1, min_width=1, strict=True)
+    except ValueError as complaint:
+        if _LOST_DATA.search(str(complaint)):
+            raise
     return upright(pillow_planes(JpegImageFile(io.BytesIO(data)), header.pixels), header.metadata.orientation)
 
 
 def write(
     file: BinaryIO, planes: Planes, pixels: PixelFormat, metadata: Metadata, quality: int | None
 ) -> None:
-    segments = b"".join(_segment(_APP1, payload) for payload in _exif_payloads(metadata.exif))
-    segments += b"".join(_segment(_APP1, payload) for payload in _xmp_payloads(metadata.xmp))
-    segments += b"".join(_segment(block.code, block.data) for block in metadata.blocks)
+    segments = metadata_segments(metadata)
     if metadata.pictures:
         blank = multipicture.build_index(metadata.picture_index, metadata.pictures, 0, 0)
         segments += _segment(_APP2, multipicture.PREFIX + blank)
@@ -95,7 +102,6 @@ def write(
         quality=quality or DEFAULT_QUALITY,
         subsampling="4:4:4",
         dpi=metadata.dpi or (0, 0),
-        icc_profile=metadata.icc,
         extra=segments,
     )
     main_size = file.tell()
@@ -105,6 +111,17 @@ def write(
         index_at = file.read(len(segments) + 1024).index(segments) + len(segments) - len(blank)
         file.seek(index_at)
         file.write(multipicture.build_index(metadata.picture_index, metadata.pictures, main_size, index_at))
+
+
+def metadata_segments(metadata: Metadata) -> bytes:
+    """EXIF, XMP, the ICC profile and JPEG's own blocks, to stand before the tables."""
+    # Readers join several EXIF segments, though the standard allows only one.
+    payloads = [(_APP1, exif.PREFIX + piece) for piece in _pieces(metadata.exif, len(exif.PREFIX))]
+    payloads += [(_APP1, payload) for payload in _xmp_payloads(metadata.xmp)]
+    profile = _pieces(metadata.icc, len(_ICC) + 2)
+    payloads += [(_APP2, _ICC + bytes([n, len(profile)]) + piece) for n, piece in enumerate(profile, 1)]
+    payloads += [(block.code, block.data) for block in metadata.blocks]
+    return b"".join(_segment(code, payload) for code, payload in payloads)
 
 
 def _segments(data: bytes) -> Iterator[tuple[int, int, int]]:
@@ -122,7 +139,7 @@ def _segments(data: bytes) -> Iterator[tuple[int, int, int]]:
 
 def _is_carried(code: int, payload: bytes) -> bool:
     """False for segments that describe the old coding or the old preview, or that are written anew."""
-    rewritten = code in (_APP0, _APP14) or payload.startswith((exif.PREFIX, b"ICC_PROFILE\0", b"FPXR\0"))
+    rewritten = code in (_APP0, _APP14) or payload.startswith((exif.PREFIX, _ICC, b"FPXR\0"))
     return not rewritten and (_APP0 <= code <= _APP15 or code == _COMMENT)
 
 
@@ -130,10 +147,9 @@ def _segment(code: int, payload: bytes) -> bytes:
     return struct.pack(">BBH", 0xFF, code, len(payload) + 2) + payload
 
 
-def _exif_payloads(block: bytes) -> list[bytes]:
-    """One payload, unless the block is larger than the standard allows; readers then join several."""
-    room = _MAX_PAYLOAD - len(exif.PREFIX)
-    return [exif.PREFIX + block[at : at + room] for at in range(0, len(block), room)]
+def _pieces(block: bytes, header_bytes: int) -> list[bytes]:
+    room = _MAX_PAYLOAD - header_bytes
+    return [block[at : at + room] for at in range(0, len(block), room)]
 
 
 def _joined_xmp(packet: bytes, parts: list[bytes]) -> bytes:
@@ -144,7 +160,7 @@ def _joined_xmp(packet: bytes, parts: list[bytes]) -> bytes:
     digest = (xmp.get("xmpNote:HasExtendedXMP") or "").encode()
     own = {part[32:40]: part[40:] for part in parts if part[:32] == digest}  # by total length, then offset
     extension = parse_xmp(b"".join(own[place] for place in sorted(own)))
-    joined = Xmp(xmp.properties | extension.properties, extension.prefixes | xmp.prefixes)
+    joined = Xmp(xmp.properties | extension.properties, extension.prefixes | xmp.prefixes, xmp.about)
     joined.remove("xmpNote:HasExtendedXMP")
     return joined.to_bytes()
 

@@ -19,6 +19,7 @@ NAMESPACES = {
     "tiff": "http://ns.adobe.com/tiff/1.0/",
     "xmp": "http://ns.adobe.com/xap/1.0/",
     "xmpNote": "http://ns.adobe.com/xmp/note/",
+    "equiscale": "urn:equiscale:pack",
     "hdrgm": "http://ns.adobe.com/hdr-gain-map/1.0/",
     "Container": "http://ns.google.com/photos/1.0/container/",
     "GAudio": "http://ns.google.com/photos/1.0/audio/",
@@ -44,6 +45,7 @@ class Xmp:
 
     properties: dict[str, str | Element] = field(default_factory=dict)
     prefixes: dict[str, str] = field(default_factory=dict)  # by namespace, as the source chose them
+    about: str = ""
 
     def get(self, name: str) -> str | None:
         value = self.properties.get(qualified(name))
@@ -92,7 +94,7 @@ class Xmp:
         plain = {spelled(key): value for key, value in self.properties.items() if isinstance(value, str)}
         structured = [respelled(value) for value in self.properties.values() if not isinstance(value, str)]
         declared = {f"xmlns:{prefix}": uri for uri, prefix in used.items() if uri not in fixed}
-        SubElement(rdf, "rdf:Description", {"rdf:about": "", **declared, **plain}).extend(structured)
+        SubElement(rdf, "rdf:Description", {"rdf:about": self.about, **declared, **plain}).extend(structured)
         text = tostring(root, encoding="unicode").replace("\r", "&#13;")
         return (_PACKET.format(text) if wrapped else text).encode()
 
@@ -117,6 +119,7 @@ def parse_xmp(packet: bytes) -> Xmp:
     except (ParseError, DefusedXmlException) as error:
         raise InputError(f"its XMP is not well-formed: {error}") from error
     for description in descriptions:
+        xmp.about = description.attrib.pop(qualified("rdf:about"), "") or xmp.about
         xmp.properties.update((key, value) for key, value in description.items() if key.startswith("{"))
         for child in description:
             child.tail = None

@@ -30,7 +30,7 @@ class Crop:
 
 
 class Evidence:
-    """Errors are of all frames and eyes. Crops are of the middle frame, and like the profiles of the first eye."""
+    """Errors are of all frames and eyes. Crops (of the middle frame) and profiles are of the first eye."""
 
     def __init__(self, truth: Pictures, tests: int) -> None:
         self.coverage = truth.geometry.coverage
