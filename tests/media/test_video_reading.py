@@ -70,6 +70,19 @@ def test_a_recording_that_starts_between_key_frames(tmp_path):
     assert largest_difference(frames, pictures(whole)[-len(frames) :]) == 0
 
 
+def test_a_cut_whose_times_were_forced_apart(tmp_path):
+    """Cutting an open group of pictures leaves frames that cannot be decoded, here with times after the key's."""
+    whole, cut = write_clip(tmp_path / "whole.ts", 16, **AWKWARD["mpeg2.ts"]), tmp_path / "cut.ts"
+    with av.open(whole) as source, av.open(cut, "w") as target:
+        stream = target.add_stream_from_template(source.streams.video[0])
+        packets = [packet for packet in source.demux(video=0) if packet.size]
+        key = [packet for packet in packets if packet.is_keyframe][1]
+        for number, packet in enumerate(packets[packets.index(key) :]):
+            packet.stream, packet.pts = stream, max(packet.pts, key.pts + number)
+            target.mux(packet)
+    assert largest_difference(read_frames(probe_video(cut)), pictures(whole)[6:]) == 0
+
+
 def test_joined_streams_with_a_new_clock_and_size(tmp_path, caplog):
     parts = [write_clip(tmp_path / f"{h}.ts", moving(8, (h, 2 * h)), options=GOP) for h in (32, 64)]
     path = tmp_path / "joined.ts"

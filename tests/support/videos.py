@@ -37,7 +37,7 @@ def write_clip(
     muxing=None,
     **facts,
 ):
-    """`frames` is a count, RGB(A) arrays or PyAV frames; `times` are in 1/90000 s; `facts` go to the encoder."""
+    """`frames` is a count, RGB(A) arrays or PyAV frames. `times` are in 1/90000 s."""
     frames = moving(frames) if isinstance(frames, int) else frames
     frames = [
         av.VideoFrame.from_ndarray(frame, "rgba" if frame.shape[2] == 4 else "rgb24")

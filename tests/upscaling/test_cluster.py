@@ -2,19 +2,22 @@
 
 import os
 import signal
+import socket
 import threading
 import time
 from contextlib import suppress
 
 import pytest
 from PIL import Image
+from support.tools import import_or_skip
 from support.videos import assert_same_video, moving, write_clip
 
 import equiscale
+from equiscale.errors import OptionError
 from equiscale.upscaling.cluster import loopback_only
 from equiscale.upscaling.results import BatchError
 
-ray = pytest.importorskip("ray")
+ray = import_or_skip("ray")
 pytestmark = pytest.mark.slow
 
 SETTINGS = {"layout": "mono", "preset": "superfast", "device": "cpu"}
@@ -29,6 +32,13 @@ def source(tmp_path_factory):
 @pytest.fixture(scope="module")
 def one_process(source):
     return equiscale.upscale(source, source.with_name("one.mp4"), **SETTINGS).outputs[0]
+
+
+def test_an_address_with_no_cluster(source, tmp_path):
+    with socket.socket() as deaf, pytest.raises(OptionError, match="--cluster local"):
+        deaf.bind(("127.0.0.1", 0))
+        equiscale.upscale(source, tmp_path / "out.mp4", cluster=f"127.0.0.1:{deaf.getsockname()[1]}")
+    assert not any(tmp_path.iterdir())
 
 
 def test_a_local_cluster_does_a_batch_and_stops(source, one_process, tmp_path):

@@ -1,7 +1,7 @@
 """Decoding a video stream so that damage is an error, never a concealed or missing picture."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
+from contextlib import ExitStack
 from pathlib import Path
 from typing import cast
 
@@ -33,7 +33,8 @@ def decode(stream: av.VideoStream, packets: Iterable[av.Packet], path: Path) -> 
 
     def checked(packet: av.Packet | None) -> Iterator[av.VideoFrame]:
         nonlocal pts
-        with library_log(av.logging.ERROR) if is_told_in_log else nullcontext([]) as complaints:
+        with ExitStack() as listening:
+            complaints = listening.enter_context(library_log(av.logging.ERROR)) if is_told_in_log else []
             frames = decoder.decode(packet)
         for frame in frames:
             pts = frame.pts

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from fractions import Fraction
+from typing import cast
 
 import av
 import av.filter
@@ -24,7 +25,7 @@ def planar_format(pixels: PixelFormat) -> str:
 
 def _views(frame: av.VideoFrame, pixels: PixelFormat) -> list[np.ndarray]:
     views = [
-        np.frombuffer(plane, pixels.dtype).reshape(plane.height, -1)[:, : plane.width]
+        np.frombuffer(cast(bytes, plane), pixels.dtype).reshape(plane.height, -1)[:, : plane.width]
         for plane in frame.planes
     ]
     if frame.format.is_rgb:

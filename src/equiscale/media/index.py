@@ -48,14 +48,20 @@ class _Packets:
 
 def index_video(path: Path, *, first_pts: int | None, interlaced: bool) -> PacketIndex:
     """Read the whole file once, without decoding if its packets can be trusted to be one frame each."""
-    with open_media(path) as container:
+    # The Matroska reader skips over damage, and stops at a premature end, with no sign but its log.
+    with library_log(av.logging.ERROR) as complaints, open_media(path) as container:
         stream = main_video(container, path)
         packets = _read_packets(container, stream, path)
+        if is_matroska(container) and any(source == container.format.name for _, source, _ in complaints):
+            raise damaged(path, "part of it is missing or unreadable")
+        stated_end = (stream.start_time or 0) + (stream.duration or 0) if has_boxes(container) else 0
         usual_step = max(1, round(1 / ((stream.guessed_rate or 30) * (stream.time_base or Fraction(1)))))
         uneven = stream.codec_context.name in _UNEVEN_CODECS or container.format.name == "avi"
 
     order = np.argsort(packets.pts, kind="stable")
-    ambiguous = packets.pts[order[0]] == _NO_TIME or not np.diff(packets.pts[order]).all()
+    # Remuxing forces clashing times one tick apart, and such packets may well show nothing.
+    crowded = (np.diff(packets.pts[order]) <= usual_step // 1000).any()
+    ambiguous = packets.pts[order[0]] == _NO_TIME or crowded
     if uneven or interlaced or ambiguous or packets.clock_restarts or first_pts is None:
         timestamps, last_duration = _decoded_times(path, usual_step, sort=not packets.clock_restarts), 0
         stored, keys, seek_times = False, order[:0], order[:0]
@@ -64,7 +70,11 @@ def index_video(path: Path, *, first_pts: int | None, interlaced: bool) -> Packe
         timestamps, last_duration = packets.pts[order], int(packets.durations[order[-1]])
         stored, keys = True, np.flatnonzero(packets.is_key[order])
         seek_times = np.where(packets.dts == _NO_TIME, packets.pts, packets.dts)[order[keys]]
-    end = int(timestamps[-1]) + (last_duration if last_duration > 0 else usual_step)
+    last = int(timestamps[-1])
+    end = last + (last_duration if last_duration > 0 else usual_step)
+    # MP4's sample durations run in the order of decoding, and an edit list may end within the last frame.
+    if last < stated_end <= last + packets.durations.max():
+        end = stated_end
     return PacketIndex(timestamps, end, keys, seek_times, stored, packets.checksum)
 
 
@@ -72,19 +82,17 @@ def _read_packets(container: InputContainer, stream: av.VideoStream, path: Path)
     rows, checksum, count, incomplete = array("q"), 0, 0, False
     kind = container.format.name
     listed = len(stream.index_entries) if has_boxes(container) else 0
-    # The Matroska reader skips over damage, and stops at a premature end, with no sign but its log.
-    with library_log(av.logging.ERROR) as complaints:
-        try:
-            for packet in container.demux(stream):
-                count += packet.dts is not None or packet.size > 0
-                incomplete |= packet.is_corrupt
-                if packet.size:  # zlib would start afresh on the empty packet that ends a stream
-                    checksum = zlib.crc32(packet, checksum)
-                if packet.size and not packet.is_discard:
-                    pts, dts = (_NO_TIME if time is None else time for time in (packet.pts, packet.dts))
-                    rows.extend((pts, dts, packet.duration or 0, packet.is_keyframe))
-        except av.FFmpegError as error:
-            raise damaged(path, f"reading stops after {count} frames") from error
+    try:
+        for packet in container.demux(stream):
+            count += packet.dts is not None or packet.size > 0
+            incomplete |= packet.is_corrupt
+            if packet.size:  # zlib would start afresh on the empty packet that ends a stream
+                checksum = zlib.crc32(packet, checksum)
+            if packet.size and not packet.is_discard:
+                pts, dts = (_NO_TIME if time is None else time for time in (packet.pts, packet.dts))
+                rows.extend((pts, dts, packet.duration or 0, packet.is_keyframe))
+    except av.FFmpegError as error:
+        raise damaged(path, f"reading stops after {count} frames") from error
     pts_column, dts_column, durations, is_key = np.frombuffer(rows, np.int64).reshape(-1, 4).T
     # Transport streams joined end to end start their clocks and packet counters anew.
     restarts = kind == "mpegts" and bool((np.diff(dts_column[dts_column != _NO_TIME]) < 0).any())
@@ -93,8 +101,6 @@ def _read_packets(container: InputContainer, stream: av.VideoStream, path: Path)
     ends_mid_packet = kind == "mpegts" and all((container.size or 0) % size for size in _TRANSPORT_PACKETS)
     if (incomplete and not restarts) or ends_mid_packet or not rows:
         raise damaged(path, "a frame is incomplete")
-    if is_matroska(container) and any(component == kind for _, component, _ in complaints):
-        raise damaged(path, "part of it is missing or unreadable")
     return _Packets(pts_column, dts_column, durations, is_key.astype(bool), checksum, restarts)
 
 

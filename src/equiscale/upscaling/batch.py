@@ -79,12 +79,12 @@ def upscale_batch(
     for number, source in enumerate(videos, 1):
         log.info(f"Video {number} of {len(videos)}: {source.name}")
         try:
-            result = upscale_clip(source, targets[source], options, workers, _after(frames, progress))
+            clip = upscale_clip(source, targets[source], options, workers, _after(frames, progress))
         except EquiscaleError as error:
             fail(source, error)
         else:
-            outputs += result.outputs
-            frames, resumed = frames + result.frames, resumed + result.resumed_frames
+            outputs += clip.outputs
+            frames, resumed = frames + clip.frames, resumed + clip.resumed_frames
     done = Upscaled(sorted(outputs), frames, resumed, skipped)
     if failures:
         raise BatchError(failures, done)

@@ -12,6 +12,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeVar
 from unittest.mock import patch
+from urllib.parse import urlsplit
 
 from equiscale.errors import EquiscaleError, OptionError, OutputError
 from equiscale.models.devices import choose_devices
@@ -24,6 +25,7 @@ from equiscale.upscaling.work import Work
 K = TypeVar("K")
 
 _RETRIES = 5
+_CONNECT_S = 10
 _CORES_A_TASK = 8  # about what one segment keeps busy
 
 
@@ -138,10 +140,13 @@ class Cluster:
             ray.init("local", num_cpus=usable_cores(), resources={"TPU": 0}, include_dashboard=False, **quiet)
         else:
             try:
+                if self._address != "auto":  # Ray would try a wrong address for a quarter of an hour
+                    head = urlsplit(f"//{self._address.removeprefix('ray://')}")
+                    socket.create_connection((head.hostname, head.port or 0), _CONNECT_S).close()
                 ray.init(self._address, **quiet)
-            except (ConnectionError, ValueError, RuntimeError) as error:
+            except (OSError, ValueError, RuntimeError) as error:
                 raise OptionError(
-                    f"Cannot join a Ray cluster at {self._address}: {str(error).strip().splitlines()[0]} "
+                    f"Cannot join a Ray cluster at {self._address} ({' '.join(str(error).split())}). "
                     "Give the head's HOST:PORT, or use --cluster local."
                 ) from error
         self._connection.callback(ray.shutdown)

@@ -101,7 +101,9 @@ def _check_size(name: CodecName, in_hw: tuple[int, int], out_hw: tuple[int, int]
     if width > MAX_VIDEO_SIDE or height > codec.max_height or width * height > MAX_VIDEO_PIXELS:
         # Sizes are rounded to as many as 4 rows, so the bound on area leaves room for that.
         widest = min(
-            MAX_VIDEO_SIDE, codec.max_height * aspect, math.sqrt(MAX_VIDEO_PIXELS * aspect) - 4 * aspect
+            MAX_VIDEO_SIDE,
+            float(codec.max_height * aspect),
+            math.sqrt(MAX_VIDEO_PIXELS * aspect) - 4 * aspect,
         )
         raise OutputError(
             f"{name} cannot code {width}x{height}. The largest that works is --width {int(widest) // 4 * 4}."

@@ -74,7 +74,7 @@ def open_work(plan: Plan) -> Iterator[Work]:
             except BaseException:
                 work.sweep()
                 if any(map(Path.exists, work.all_pieces())):
-                    log.warning(f"The finished part is kept in {root}. The same command carries on from it.")
+                    log.warning(f"The finished part is kept in {root}, for the same command to resume.")
                 else:
                     _remove(work)
                 raise
