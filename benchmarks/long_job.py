@@ -34,9 +34,8 @@ def write_footage(path: Path, frames: int, width: int) -> None:
 
     def landscape(height: int, width: int, contrast: float) -> np.ndarray:
         octaves = (chance.normal(0, contrast / 1.2**n, (2**n, 2 ** (n + 1))) for n in range(2, 9))
-        return 128 + sum(
-            cv2.resize(octave, (width, height), interpolation=cv2.INTER_CUBIC) for octave in octaves
-        )
+        layers = [cv2.resize(octave, (width, height), interpolation=cv2.INTER_CUBIC) for octave in octaves]
+        return 128 + np.sum(layers, axis=0)
 
     sizes = pixels.plane_sizes((width // 2, width))
     luma, cb, cr = (landscape(*size, contrast) for size, contrast in zip(sizes, (24, 6, 6), strict=True))

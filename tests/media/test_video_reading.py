@@ -71,7 +71,7 @@ def test_a_recording_that_starts_between_key_frames(tmp_path):
 
 
 def test_a_cut_whose_times_were_forced_apart(tmp_path):
-    """Cutting an open group of pictures leaves frames that cannot be decoded, here with times after the key's."""
+    """Cutting an open group of pictures leaves undecodable frames, here timed after the key frame."""
     whole, cut = write_clip(tmp_path / "whole.ts", 16, **AWKWARD["mpeg2.ts"]), tmp_path / "cut.ts"
     with av.open(whole) as source, av.open(cut, "w") as target:
         stream = target.add_stream_from_template(source.streams.video[0])

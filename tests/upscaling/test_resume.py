@@ -133,8 +133,7 @@ def test_a_stage_runs_only_a_bounded_distance_ahead():
 @pytest.mark.parametrize("seed", range(2))
 def test_killed_at_random_moments(source, undisturbed, tmp_path, seed):
     chance, target, finished = random.Random(seed), tmp_path / "out.mp4", 0
-    moments = [*sorted(chance.sample(range(1, 40), 2)), 40, 40]  # the last two fall in the assembly
-    for moment in moments:
+    for moment in [*sorted(chance.sample(range(1, 33), 2)), None, None]:
         arguments = (source, target, SETTINGS, moment, chance.uniform(0, 0.005))
         process = multiprocessing.get_context("spawn").Process(target=upscale_until_killed, args=arguments)
         process.start()
@@ -143,7 +142,7 @@ def test_killed_at_random_moments(source, undisturbed, tmp_path, seed):
         if target.exists():
             break
         finished = len(list(tmp_path.glob("out.mp4.equiscale/*/0*.mkv"))) * 8
-        assert finished >= moment - 8
+        assert finished >= (moment - 8 if moment else 40)
     if (tmp_path / "out.mp4.equiscale").exists():
         assert equiscale.upscale(source, target, **SETTINGS).resumed_frames >= finished
     assert_same_video(target, undisturbed)

@@ -1,6 +1,7 @@
 """`equiscale info`."""
 
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
@@ -54,8 +55,8 @@ def command(
 
 def _outline(facts: dict[str, Any], indent: str = "") -> Iterator[str]:
     for key, value in facts.items():
-        label = f"{indent}{key.replace('_', ' ')}:"
-        if value is None or value is False or value in ([], {}, ""):
+        label = f"{indent}{_label(key)}:"
+        if not value and key != "crf":
             continue
         if key == "files":
             for file in value:
@@ -68,8 +69,12 @@ def _outline(facts: dict[str, Any], indent: str = "") -> Iterator[str]:
             yield f"{label} {_inline(value)}"
 
 
+def _label(key: str) -> str:
+    return re.sub(r"_(s|deg|nits)$", r" (\1)", key).replace("_", " ")
+
+
 def _inline(value: Any) -> str:
     if isinstance(value, dict):
         stated = {key: item for key, item in value.items() if item not in (None, "")}
-        return ", ".join(f"{key.replace('_', ' ')} {_inline(item)}" for key, item in stated.items())
+        return ", ".join(f"{_label(key)} {_inline(item)}" for key, item in stated.items())
     return "yes" if value is True else " ".join(str(value).splitlines())
