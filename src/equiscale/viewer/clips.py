@@ -1,0 +1,83 @@
+"""A video or a folder of numbered frames, as a source of exact pictures."""
+
+from functools import lru_cache
+from pathlib import Path
+
+import torch
+
+from equiscale.media.photo import Photo
+from equiscale.media.pictures import resolve_geometry, telling_frame
+from equiscale.media.spherical import Spherical
+from equiscale.media.video import VideoInfo
+from equiscale.pixels import PixelFormat, Planes
+from equiscale.rescaling.surfaces import eye_field, paint
+from equiscale.sphere.geometry import Geometry, Layout
+from equiscale.upscaling.clips import Clip, open_clip, open_reader
+from equiscale.upscaling.options import UpscaleOptions
+from equiscale.upscaling.plan import _chosen_frames
+from equiscale.viewer.sources import Source
+
+_CPU = torch.device("cpu")
+_REMEMBERED_PIXELS = 2**27  # of decoded frames, so that a step back need not start from a key frame
+_MOST_REMEMBERED_FRAMES = 30
+_MEDIA_TYPES = {"mp4": "video/mp4", "matroska": "video/webm"}
+
+
+def open_moving_source(path: Path, layout: Layout | None, start: float | str | None) -> Source:
+    options = UpscaleOptions(sequence=path.is_dir(), start=start)
+    clip = open_clip(path, options)
+    first_frame = _chosen_frames(clip, options).start
+    (height, width), index, tags = clip.size_hw, clip.index, clip.tags
+    reader = open_reader(clip, min(_REMEMBERED_PIXELS // (height * width), _MOST_REMEMBERED_FRAMES))
+    geometry = resolve_geometry(
+        layout,
+        tags.geometry,
+        lambda: telling_frame(reader.frames, lambda: len(index.timestamps), clip.pixels),
+        clip.pixels,
+        tags.pixel_aspect,
+    )
+    # A display matrix turns a flat picture. On a sphere, the pose does that job.
+    matrix = tags.display_matrix if geometry == Geometry(None) else None
+    is_on_its_side = matrix is not None and abs(matrix[1]) > abs(matrix[0])
+    stated = tags.with_layout(layout).spherical or Spherical()
+
+    @lru_cache(maxsize=1)
+    @torch.inference_mode()
+    def read(number: int) -> Photo:
+        (planes,) = reader.frames(number, number + 1)
+        rgb = PixelFormat(alpha=clip.pixels.alpha)
+        coverage = geometry.coverage if geometry.stereo == "mono" else None
+        planes = tuple(paint(eye_field(planes, clip.pixels, coverage, _CPU), rgb, _CPU))
+        return Photo(_as_displayed(planes, matrix, is_on_its_side) if matrix else planes, rgb)
+
+    return Source(
+        path=path,
+        size_hw=(width, height) if is_on_its_side else (height, width),
+        geometry=geometry,
+        read=read,
+        is_inferred=layout is None and tags.geometry is None,
+        pose_deg=stated.pose_deg,
+        right_eye_first=stated.eyes in ("bottom-top", "right-left"),
+        pixel_aspect=float(1 / tags.pixel_aspect if is_on_its_side else tags.pixel_aspect),
+        transfer=clip.signal.transfer,
+        times_s=[round(t * float(clip.time_base), 6) for t in (*index.timestamps.tolist(), index.end)],
+        first_frame=first_frame,
+        media_type=_media_type(clip),
+        close=reader.close,
+    )
+
+
+def _as_displayed(planes: Planes, matrix: tuple[int, ...], is_on_its_side: bool) -> Planes:
+    """The matrix takes a stored (x, y) to (a x + c y, b x + d y). Only quarter turns and mirrors are kept."""
+    a, b, _, c, d, *_ = matrix
+    down, across = (-1 if step < 0 else 1 for step in ((b, c) if is_on_its_side else (d, a)))
+    return tuple((plane.T if is_on_its_side else plane)[::down, ::across] for plane in planes)
+
+
+def _media_type(clip: Clip) -> str | None:
+    """None where a browser's frames would not line up with ours, in place or in time."""
+    if not isinstance(clip, VideoInfo) or clip.tags.display_matrix or any(clip.tags.crop):
+        return None
+    if clip.interlaced:
+        return None
+    return next((kind for name, kind in _MEDIA_TYPES.items() if name in clip.container), None)

@@ -1,0 +1,55 @@
+// Where the user looks. Over a flat picture, yaw and pitch slide the camera instead of turning it.
+
+import { clamp, degrees, multiply, radians, rotation, wrap } from "./matrix.js";
+
+const FOV_RANGE_DEG = [0.5, 150];
+const FLAT_REACH_DEG = degrees(1);
+
+// What the address shows is then exactly what is drawn.
+const rounded = (angle) => Math.round(angle * 1000) / 1000;
+
+export class Camera {
+  yaw = 0;
+  pitch = 0;
+  fov = 90;
+
+  constructor(isSpherical, onMove) {
+    this.isSpherical = isSpherical;
+    this.onMove = onMove;
+  }
+
+  /** Half the view's width, at a distance of 1. */
+  get reach() {
+    return Math.tan(radians(this.fov) / 2);
+  }
+
+  look({ yaw = this.yaw, pitch = this.pitch, fov = this.fov }) {
+    const [mostYaw, mostPitch] = this.isSpherical ? [180, 90] : [FLAT_REACH_DEG, FLAT_REACH_DEG];
+    if (this.isSpherical && Math.abs(yaw) > 180) yaw = wrap(yaw + 180, 360) - 180;
+    this.yaw = rounded(clamp(yaw, -mostYaw, mostYaw));
+    this.pitch = rounded(clamp(pitch, -mostPitch, mostPitch));
+    this.fov = rounded(clamp(fov, ...FOV_RANGE_DEG));
+    this.onMove();
+  }
+
+  /** Distances are in widths of the view. */
+  turn(right, up) {
+    const span = degrees(2 * this.reach);
+    this.look({ yaw: this.yaw + right * span, pitch: this.pitch + up * span });
+  }
+
+  /** Magnify about a point that lies `right` and `up` of the centre. */
+  zoom(factor, right = 0, up = 0) {
+    const before = this.reach;
+    this.look({ fov: degrees(2 * Math.atan(before / factor)) });
+    const shift = before / this.reach - 1;
+    this.turn(right * shift, up * shift);
+  }
+
+  /** Takes (x, y, 1), from -1 to 1 across the view, to a direction. `tallness` is height over width. */
+  rays(tallness, isSpherical) {
+    const slide = [1, 0, radians(this.yaw), 0, 1, radians(this.pitch), 0, 0, 1];
+    const lens = [this.reach, 0, 0, 0, this.reach * tallness, 0, 0, 0, 1];
+    return multiply(isSpherical ? rotation(this.yaw, this.pitch) : slide, lens);
+  }
+}

@@ -1,0 +1,42 @@
+// Joins the parts of the page.
+
+import { readAddress, writeAddress } from "./address.js";
+import { makeCommands } from "./commands.js";
+import { watchCanvas, watchWipe } from "./gestures.js";
+import { bindCommands } from "./keyboard.js";
+import { byId, introduce, showFailure, showNote, update } from "./panel.js";
+import { Player } from "./player.js";
+import { fetchFiles } from "./requests.js";
+import { Stage } from "./stage.js";
+
+async function start() {
+  const [canvas, scrub, help] = ["view", "scrub", "help"].map(byId);
+  const stage = new Stage(canvas, await fetchFiles());
+  const player = new Player(stage);
+
+  introduce(stage, player);
+  for (const part of [stage, player]) part.addEventListener("change", () => update(stage, player));
+  stage.addEventListener("rest", () => writeAddress(stage, player));
+  stage.addEventListener("error", (event) => showNote(event.message));
+  player.addEventListener("note", (event) => showNote(event.detail));
+
+  watchCanvas(stage);
+  watchWipe(byId("wipe"), stage);
+  bindCommands(makeCommands(stage, player, help), byId("keys"));
+  scrub.addEventListener("input", () => player.goTo(scrub.valueAsNumber, { draft: true }));
+  // A drag that ends where it began fires no "change".
+  for (const end of ["change", "pointerup"]) scrub.addEventListener(end, () => player.goTo(player.moment));
+  help.addEventListener("click", () => help.close());
+
+  canvas.addEventListener("webglcontextlost", (event) => {
+    event.preventDefault(); // asks for it back
+    showFailure("The browser took the graphics context away. Reload the page to carry on from this view.");
+  });
+  canvas.addEventListener("webglcontextrestored", () => location.reload());
+
+  addEventListener("hashchange", () => readAddress(stage, player));
+  readAddress(stage, player);
+  document.body.classList.remove("starting");
+}
+
+start().catch((error) => showFailure(error.message));

@@ -1,0 +1,18 @@
+// Asking the server.
+
+async function request(path, signal) {
+  const response = await fetch(path, { signal }).catch((error) => {
+    if (error.name === "AbortError") throw error;
+    throw new Error("The viewer has stopped. Run “equiscale view” again, and open the address it prints.");
+  });
+  if (!response.ok) throw new Error(await response.text());
+  return response;
+}
+
+export const fetchFiles = async () => (await request("files")).json();
+
+/** The server answers with bare RGB, of the width and height in `query`. */
+export async function fetchPixels(path, query, signal) {
+  const response = await request(`${path}?${new URLSearchParams(query)}`, signal);
+  return { bytes: new Uint8Array(await response.arrayBuffer()), width: query.width, height: query.height };
+}

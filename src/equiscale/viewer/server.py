@@ -1,0 +1,85 @@
+"""`view`: show one file, or compare two, in the browser."""
+
+import logging
+import os
+import secrets
+import socket
+import threading
+import time
+import webbrowser
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import uvicorn
+
+from equiscale.errors import OptionError
+from equiscale.sphere.geometry import Layout
+from equiscale.viewer.opening import open_sources
+from equiscale.viewer.routes import make_app
+from equiscale.viewer.sources import Source
+
+log = logging.getLogger(__name__)
+
+_LOOPBACK = "127.0.0.1"
+
+
+def view(
+    first: Path | str,
+    second: Path | str | None = None,
+    *,
+    layout: Layout | None = None,
+    start: float | str | None = None,
+    port: int = 0,
+    open_browser: bool = True,
+    device: str = "auto",
+) -> None:
+    """Print the viewer's address, and serve it until interrupted.
+
+    Each file is a photo, a packed JPEG, a video or a folder of numbered frames. `start` is the time in
+    `first` at which `second` begins, in seconds or as "1:30". Port 0 is any free one.
+    """
+    paths = [Path(path) for path in (first, second) if path is not None]
+    with (
+        listen(port) as listener,
+        open_sources(paths, layout=layout, start=start, device=device) as sources,
+        serving(sources, listener) as address,
+        suppress(KeyboardInterrupt),
+    ):
+        print(address, flush=True)
+        log.info("Press Ctrl+C to stop the viewer.")
+        if open_browser and not webbrowser.open(address):
+            log.warning("No browser could be started. Open the address above in one.")
+        while True:
+            time.sleep(3600)  # unlike waiting on a thread, Ctrl+C ends this on Windows too
+
+
+def listen(port: int = 0) -> socket.socket:
+    if not 0 <= port <= 65535:
+        raise OptionError(f"--port {port} is not a port. Choose one from 1 to 65535, or leave it out.")
+    try:
+        return socket.create_server((_LOOPBACK, port))
+    except OSError as error:
+        raise OptionError(
+            f"Cannot listen on port {port}: {os.strerror(error.errno or 0)}. "
+            "Choose another --port, or leave it out to take any free one."
+        ) from error
+
+
+@contextmanager
+def serving(sources: Sequence[Source], listener: socket.socket) -> Iterator[str]:
+    """Serve from another thread. Yields the address, whose random part keeps out whoever lacks it."""
+    root = f"/{secrets.token_hex(12)}"
+    config = uvicorn.Config(
+        make_app(sources, root), http="h11", ws="none", lifespan="off", log_config=None, proxy_headers=False
+    )
+    server = uvicorn.Server(config)
+    thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+    address = f"http://{_LOOPBACK}:{listener.getsockname()[1]}{root}/"
+    thread.start()
+    try:
+        yield address
+    finally:
+        # A browser holds a video's download open for as long as its tab is.
+        server.should_exit = server.force_exit = True
+        thread.join()
