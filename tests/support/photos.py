@@ -57,7 +57,8 @@ def packet(body="", **groups):
     return (
         '<x:xmpmeta xmlns:x="adobe:ns:meta/">'
         '<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">'
-        f'<rdf:Description rdf:about="" {declared} {attributes}>{body}</rdf:Description></rdf:RDF></x:xmpmeta>'
+        f'<rdf:Description rdf:about="" {declared} {attributes}>{body}</rdf:Description>'
+        "</rdf:RDF></x:xmpmeta>"
     ).encode()
 
 

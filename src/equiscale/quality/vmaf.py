@@ -56,7 +56,8 @@ class Vmaf:
         for source, luma in zip(self._filters[1], (test, truth), strict=True):
             frame = av.VideoFrame(luma.shape[1], luma.shape[0], self._format)
             frame.pts, frame.time_base = self._count, Fraction(1)
-            planes = [np.frombuffer(plane, "u1" if self._bits == 8 else "<u2") for plane in frame.planes]
+            kind = "u1" if self._bits == 8 else "<u2"
+            planes = [np.frombuffer(plane, kind) for plane in frame.planes]  # type: ignore[call-overload]
             levels = (luma.float() * self._gain).round_().clamp_(0, 2**self._bits - 1).cpu().numpy()
             planes[0].reshape(frame.height, -1)[:, : frame.width] = levels
             planes[1][:] = planes[2][:] = 2 ** (self._bits - 1)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import cv2
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -32,12 +33,12 @@ def estimate_motion(frame: Tensor, following: Tensor, coverage: Coverage | None 
     pair = (torch.stack([frame, following]).cpu() * 255).round_().clamp_(0, 255).byte()
     first, second = window(pair, range(height), range(-margin, width + margin), coverage).contiguous().numpy()
     finder = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
-    forward, backward = (
-        torch.from_numpy(finder.calc(a, b, None))
-        .permute(2, 0, 1)[..., margin : margin + width]
-        .to(frame.device)  # type: ignore[call-overload]
-        for a, b in ((first, second), (second, first))
-    )
+
+    def flow(start: np.ndarray, end: np.ndarray) -> Tensor:
+        found = finder.calc(start, end, None)  # type: ignore[call-overload]
+        return torch.from_numpy(found).permute(2, 0, 1)[..., margin : margin + width].to(frame.device)
+
+    forward, backward = flow(first, second), flow(second, first)
     returned, inside = _warp(backward, forward, coverage)
     speed = _energy(forward)
     occluded = _energy(forward + returned) > 0.01 * (speed + _energy(returned)) + 0.5

@@ -44,8 +44,9 @@ class Evidence:
         self.profile_frames = range(first, min(first + _PROFILE_FRAMES, truth.count))
         self.profile_start = (0, 0)
         self.crops: list[Crop] = []
-        self.overview = torch.zeros(3, max(round(height * shrink), 1), max(round(width * shrink), 1))
-        self._error_sums, self._summed = torch.zeros(tests, *self.overview.shape[1:]), 0
+        self._map_hw = max(round(height * shrink), 1), max(round(width * shrink), 1)
+        self.overview = torch.zeros(3, *self._map_hw)
+        self._error_sums, self._summed = torch.zeros(tests, *self._map_hw), 0
         self._profile_rows: list[Tensor] = []
 
     @property
@@ -62,7 +63,7 @@ class Evidence:
         for total, test in zip(self._error_sums, tests, strict=True):
             for ours, theirs in zip(test, truth, strict=True):
                 error = ours.values.to(torch.float32, copy=True).sub_(theirs.values.float()).square_()
-                total += F.adaptive_avg_pool2d(error, total.shape).mean(0) / theirs.basis.peak**2
+                total += F.adaptive_avg_pool2d(error, self._map_hw).mean(0) / theirs.basis.peak**2
         self._summed += len(truth)
         eyes = [truth[0], *(test[0] for test in tests)]
         if number == self.profile_frames.start:
@@ -73,7 +74,7 @@ class Evidence:
             lines = torch.stack([eye.luma[row, left : left + _PROFILE_WIDTH].float() for eye in eyes])
             self._profile_rows.append(lines / eyes[0].basis.luma.peak)
         if number == self.crop_frame:
-            self.overview = F.adaptive_avg_pool2d(eyes[0].rgb, self.overview.shape[1:])
+            self.overview = F.adaptive_avg_pool2d(eyes[0].rgb, self._map_hw)
             self._take_crops(eyes)
 
     def _take_crops(self, eyes: list[Eye]) -> None:
