@@ -9,7 +9,7 @@ from equiscale.upscaling import assembly
 
 
 def upscale_until_killed(source, target, settings, moment, delay_s):
-    """Is killed outright `delay_s` after `moment` frames are done or, if that is None, after joining begins."""
+    """Is killed `delay_s` after `moment` frames are done or, if that is None, after joining begins."""
     fuse = threading.Timer(delay_s, os.kill, [os.getpid(), getattr(signal, "SIGKILL", signal.SIGTERM)])
     join = assembly.join
 
