@@ -1,3 +1,4 @@
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +10,9 @@ from equiscale.cli.terminal import printable, progress_bar
 
 def command(
     recipe: Annotated[str, typer.Argument(help="A built-in recipe, such as fast-x2, or a TOML file.")],
-    data: Annotated[list[Path], typer.Option(help="A folder of photos and videos. Repeat it for more.")],
+    data: Annotated[
+        list[Path], typer.Option(help="A folder of photos, videos or frame folders. Repeat it for more.")
+    ],
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="The run's folder.", show_default="runs/NAME")
     ] = None,
@@ -22,7 +25,13 @@ def command(
     tensorboard: Annotated[bool, typer.Option("--tensorboard", help="Log for TensorBoard too.")] = False,
 ) -> None:
     """Train a model. The same command carries on after an interruption."""
-    with progress_bar("percent") as progress:
+    with ExitStack() as preparing, progress_bar("percent") as training:
+        preparation = preparing.enter_context(progress_bar("examples"))
+
+        def progress(done: int, total: int) -> None:
+            preparing.close()
+            training(done, total)
+
         trained = equiscale.train(
             recipe,
             data=data,
@@ -33,5 +42,6 @@ def command(
             device=device,
             tensorboard=tensorboard,
             progress=progress,
+            preparation=preparation,
         )
     print(printable(str(trained.model)))

@@ -47,7 +47,7 @@ def chunks(
 
 
 def is_cut(before: np.ndarray, after: np.ndarray) -> bool:
-    """Whether two consecutive planes show different scenes. Thumbnails are so coarse that motion hardly shows."""
+    """Whether consecutive planes show different scenes. Thumbnails are so coarse that motion hardly shows."""
     first, second = _thumbnail(before), _thumbnail(after)
     floor = _FLAT * max(first.mean(), second.mean(), 1)
     if min(first.std(), second.std()) < floor:
@@ -56,7 +56,7 @@ def is_cut(before: np.ndarray, after: np.ndarray) -> bool:
 
 
 def _thumbnail(plane: np.ndarray) -> np.ndarray:
-    """Cell means less each row's mean differences, since any two panoramas share a bright sky over a dark ground."""
+    """Cell means with each row levelled, since any two panoramas share a bright sky over a dark ground."""
     cell = max(min(plane.shape) // _THUMBNAIL_ROWS, 1)
     rows, columns = plane.shape[0] // cell, plane.shape[1] // cell
     cells = plane[: rows * cell, : columns * cell].reshape(rows, cell, columns, cell).mean((1, 3))

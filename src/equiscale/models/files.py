@@ -61,6 +61,13 @@ def load_model(path: Path) -> Model:
     return Model(network.eval().requires_grad_(False), fingerprint)
 
 
+def read_weights(path: Path) -> dict:
+    """What a model file holds, for a caller who wants only part of a network."""
+    if not path.is_file():
+        raise ModelError(f"There is no file of weights {path}.")
+    return _read(path)[1]
+
+
 def _read(path: Path) -> tuple[str | None, dict]:
     """The card, if there is one, and what else the file holds."""
     with path.open("rb") as file:

@@ -22,7 +22,6 @@ log = logging.getLogger(__name__)
 
 _GPU_TILE_FACTOR = 40
 _SMALLEST_TILE_PIXELS = 32 * 32
-_CHUNK_FRAMES_PER_CONTEXT = 4
 
 
 class Upscaler:
@@ -44,7 +43,7 @@ class Upscaler:
         if not 0 <= strength <= 1:
             raise OptionError(f"The strength must lie between 0 and 1, not {strength}.")
         on_cpu = device.type == "cpu"
-        self.context = model.card.context
+        self._chunk_frames, self.context = model.network.chunking(geometry.coverage)
         self.tile_pixels = tile_pixels or model.network.tile_pixels * (1 if on_cpu else _GPU_TILE_FACTOR)
         self._workers = workers or (torch.get_num_threads() if on_cpu else 2)
         self._geometry, self._pixels, self._out_hw = geometry, pixels, out_hw
@@ -57,13 +56,12 @@ class Upscaler:
 
     def run(self, frames: Iterable[Planes], *, lead_in: int = 0, lead_out: int = 0) -> Iterator[Planes]:
         """The result for each frame, but for the first `lead_in` and last `lead_out`, which are only context."""
-        length = max(_CHUNK_FRAMES_PER_CONTEXT * self.context, 1)
         # Threads that each take whole tiles never wait for each other, or for a core that the encoder holds.
         threads = torch.get_num_threads()
         pool = ThreadPoolExecutor(self._workers, initializer=torch.set_num_threads, initargs=(1,))
         started: deque[tuple[list[Planes], list[Future[None]]]] = deque()
         try:
-            for chunk in chunks(frames, length, self.context, lead_in, lead_out):
+            for chunk in chunks(frames, self._chunk_frames, self.context, lead_in, lead_out):
                 started.append(self._start(chunk, pool))
                 if len(started) > 1:
                     yield from _finished(*started.popleft())

@@ -37,7 +37,9 @@ def degrade(
     truth: Clip, frames: int, scale: int, coding: Coding, recipe: DegradationRecipe, rng: np.random.Generator
 ) -> Clip:
     """`frames` small frames. A truth of one frame is a still scene, filmed for that long."""
-    kernel = pick(recipe.kernels, rng)
+    kernel = pick(
+        recipe.uncoded_kernels if coding == "none" and recipe.uncoded_kernels else recipe.kernels, rng
+    )
     luma, chroma = (shrink(planes, scale, kernel) for planes in truth)
     if rng.random() < recipe.blur_share:
         luma = _blurred(luma, rng.uniform(0.3, 0.7))
@@ -55,7 +57,9 @@ def degrade(
         return _through_jpeg(small, int(rng.integers(*sorted(recipe.jpeg_quality), endpoint=True)))
     if coding == "none":
         return small
-    return _through_video(small, coding, int(rng.integers(*sorted(recipe.crf), endpoint=True)), rng)
+    crf = int(rng.integers(*sorted(recipe.crf), endpoint=True))
+    preset = pick({"medium": 3, "veryfast": 1} if coding == "h264" else {"veryfast": 1}, rng)
+    return through_video(small, coding, crf, preset)
 
 
 def _blurred(planes: np.ndarray, sigma: float) -> np.ndarray:
@@ -79,7 +83,7 @@ def _through_jpeg(clip: Clip, quality: int) -> Clip:
     return luma, chroma
 
 
-def _through_video(clip: Clip, codec: str, crf: int, rng: np.random.Generator) -> Clip:
+def through_video(clip: Clip, codec: str, crf: int, preset: str) -> Clip:
     import av  # training from photos alone does without it
 
     frames, _, height, width = clip[0].shape
@@ -91,7 +95,7 @@ def _through_video(clip: Clip, codec: str, crf: int, rng: np.random.Generator) -
     encoder.thread_count = decoder.thread_count = 1
     encoder.options = {
         "crf": str(crf),
-        "preset": pick({"medium": 3, "veryfast": 1} if codec == "h264" else {"veryfast": 1}, rng),
+        "preset": preset,
         "x265-params": "log-level=none:pools=none:frame-threads=1",
     }
     stacked = np.concatenate([planes.reshape(frames, -1) for planes in clip], 1).reshape(frames, -1, width)

@@ -1,41 +1,48 @@
 """Training upscalers on pairs of small and true clips."""
 
+from operator import itemgetter
 from pathlib import Path
+from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from equiscale.errors import InputError
 from equiscale.models.network import PlaneNetwork, centre
 from equiscale.quality.metrics import ws_psnr
 from equiscale.sphere.geometry import Coverage
 from equiscale.sphere.resizing import resize
-from equiscale.training.losses import picture_loss
+from equiscale.training.losses import picture_loss, pixel_weights
 from equiscale.training.objectives import Objective
 from equiscale.training.pairs import Pairs, make_pairs
 from equiscale.training.patches import draw_patches, normalised
+from equiscale.training.recipe import Recipe
 
-_CHROMA_WEIGHT = 0.5
+CHROMA_WEIGHT = 0.5
 _BORDER = 16  # output pixels that validation leaves out
 _BEST_DB = 55  # a plain sky scores far higher, and would decide the mean
 
 
 class UpscalingObjective(Objective):
+    needs_longitude = False
+
     def luma(self, batch: Pairs) -> Tensor:
         """The enlarged luma, (pairs, frames, 1, height, width), perhaps without a border."""
         raise NotImplementedError
 
     def make_pool(self, sources: list[Path], count: int, seed: int, device: torch.device) -> Pairs:
-        pool = make_pairs(sources, count, self.recipe.model.scale, self.recipe.data, seed)
-        return Pairs(*(part.to(device) for part in pool))
+        recipe = self.recipe
+        maps = {"with_longitude": self.needs_longitude, "with_saliency": recipe.loss.saliency > 0}
+        pool = make_pairs(sources, count, recipe.model.scale, recipe.data, seed, self.progress, **maps)
+        return pool.map(lambda part: part.to(device))
 
-    def draw(self, pool: Pairs, generator: torch.Generator) -> Pairs:
-        data = self.recipe.data
-        return draw_patches(pool, data.batch, data.patch, data.transpose, generator)
+    def draw(self, pool: Pairs, generator: torch.Generator) -> Any:
+        return draw_patches(pool, self.recipe.data, generator)
 
     def validate(self, pool: Pairs) -> dict[str, float]:
         """The mean gain over bicubic in the WS-PSNR of luma."""
-        pairs = (normalised(Pairs(*parts)) for parts in zip(*(part.split(1) for part in pool), strict=True))
+        pairs = (normalised(pool.map(itemgetter([index]))) for index in range(len(pool.small_luma)))
         return {"gain_db": sum(map(self._gain_db, pairs)) / len(pool.small_luma)}
 
     def _gain_db(self, pair: Pairs) -> float:
@@ -53,6 +60,13 @@ class UpscalingObjective(Objective):
 class PlaneObjective(UpscalingObjective):
     network: PlaneNetwork
 
+    def __init__(self, network: PlaneNetwork, recipe: Recipe) -> None:
+        super().__init__(network, recipe)
+        if recipe.data.full_chroma:
+            raise InputError(
+                "The planes architecture learns from subsampled chroma. Remove data.full_chroma."
+            )
+
     def luma(self, batch: Pairs) -> Tensor:
         return self.network.enlarge_luma(batch.small_luma.flatten(0, 1)).unflatten(
             0, batch.small_luma.shape[:2]
@@ -63,7 +77,6 @@ class PlaneObjective(UpscalingObjective):
             [batch.small_chroma.flatten(0, 1), F.avg_pool2d(batch.small_luma.flatten(0, 1), 2)], 1
         )
         chroma = self.network.enlarge_chroma(guided).unflatten(0, batch.small_chroma.shape[:2])
-        luma_loss = picture_loss(self.luma(batch), batch.true_luma, batch.latitude, self.recipe.loss)
-        return luma_loss + _CHROMA_WEIGHT * picture_loss(
-            chroma, batch.true_chroma, batch.latitude, self.recipe.loss
-        )
+        weights = pixel_weights(batch, self.recipe.loss)
+        luma_loss = picture_loss(self.luma(batch), batch.true_luma, weights, self.recipe.loss)
+        return luma_loss + CHROMA_WEIGHT * picture_loss(chroma, batch.true_chroma, weights, self.recipe.loss)

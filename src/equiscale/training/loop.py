@@ -6,24 +6,27 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
+from torch import Tensor, nn
 
-from equiscale.errors import ModelError
+from equiscale.errors import InputError, ModelError, OptionError
 from equiscale.models.architectures import build_network
-from equiscale.models.devices import choose_devices, has_fast_bfloat16
+from equiscale.models.devices import has_fast_bfloat16
+from equiscale.models.files import load_model
+from equiscale.models.network import Network
 from equiscale.progress import Progress, silent
 from equiscale.training.objectives import Objective, objective_for
 from equiscale.training.recipe import Recipe, read_recipe
 from equiscale.training.runs import Run
-from equiscale.training.schedule import Clock, make_optimiser, rate_at
+from equiscale.training.schedule import make_optimiser, rate_at
 from equiscale.training.sources import find_sources, split_by_scene
+from equiscale.training.team import Team, joined_team
 
 log = logging.getLogger(__name__)
 
-_SECONDS_A_CHECKPOINT = 120
 _PAIRS_A_MINUTE = 300  # of budget; a short run would otherwise go on making pairs that it never sees
-_VALIDATION_PAIRS = 120
 
 
 @dataclass(frozen=True)
@@ -44,46 +47,41 @@ def train(
     device: str = "auto",
     tensorboard: bool = False,
     progress: Progress = silent,
+    preparation: Progress = silent,
 ) -> Trained:
-    """Train by a built-in recipe or a TOML file on the photos and videos under `data`.
+    """Train by a built-in recipe or a TOML file on the photos, videos and frame folders under `data`.
 
     `minutes` and `steps` replace the recipe's budget, and `changes` such as "data.batch=16" its other
     settings. The same call carries on from the checkpoint in `output`, which is runs/NAME by default.
+    `preparation` counts the examples as they are made, and `progress` the percent of the budget.
     """
     plan = read_recipe(recipe, changes, minutes=minutes, steps=steps)
-    where = choose_devices(device)[0]
-    sources = find_sources([Path(data)] if isinstance(data, str | Path) else list(map(Path, data)))
+    sources = find_sources(data)
     learning, held_out = split_by_scene(sources)
-    torch.manual_seed(plan.seed)
-    network = build_network(plan.model.architecture, plan.model.scale, plan.model.settings)
-    objective = objective_for(network, plan).to(where)
-    optimiser = make_optimiser(objective, plan)
-    run = Run(Path(output or Path("runs", plan.name)), plan, sources, tensorboard=tensorboard)
-    clock = run.resume(objective, optimiser)
+    with joined_team(device) as team:
+        if plan.data.batch % team.size:
+            raise OptionError(
+                f"{team.size} processes cannot share a data.batch of {plan.data.batch} equally."
+            )
+        torch.manual_seed(plan.seed)
+        objective = objective_for(_first_network(plan), plan).to(team.device)
+        folder = Path(output or Path("runs", plan.name))
+        run = Run(folder, plan, sources, tensorboard=tensorboard and team.leads)
+        trainer = _Trainer(objective, team, run, learning, preparation if team.leads else silent)
+        return trainer.train(held_out, progress if team.leads else silent)
 
-    count = _pairs_needed(plan)
-    validation = objective.make_pool(held_out, min(_VALIDATION_PAIRS, math.ceil(count / 4)), plan.seed, where)
-    validate = torch.no_grad()(lambda: objective.eval().validate(validation))
-    if clock.fraction(plan) == 1:
-        log.info("This run has used its budget. Give a larger one to train on.")
-        return Trained(run.model_path, clock.steps, validate()["gain_db"])
-    log.info(f"Making {count} examples from {len(learning)} files; {len(held_out)} more are held out.")
-    pool = objective.make_pool(learning, count, plan.seed, where)
 
-    while clock.fraction(plan) < 1:
-        objective.train()
-        first_step, started, total_loss = clock.steps, clock.seconds, torch.zeros((), device=where)
-        while clock.fraction(plan) < 1 and clock.seconds - started < _SECONDS_A_CHECKPOINT:
-            total_loss += _step(objective, optimiser, pool, clock, where)
-            progress(round(100 * clock.fraction(plan)), 100)
-        loss = float(total_loss) / (clock.steps - first_step)
-        if not math.isfinite(loss):
-            raise ModelError(f"Training diverged before step {clock.steps}. Lower optimiser.rate.")
-        scores = {"loss": loss} | validate()
-        run.save(objective, optimiser, clock, scores | {"rate": rate_at(clock, plan)})
-        figures = ", ".join(f"{name} {value:.4g}" for name, value in scores.items())
-        log.info(f"Step {clock.steps}, {clock.seconds / 60:.1f} min: {figures}")
-    return Trained(run.model_path, clock.steps, scores["gain_db"])
+def _first_network(recipe: Recipe) -> Network:
+    model = recipe.model
+    network = build_network(model.architecture, model.scale, model.settings)
+    if model.start_from is not None:
+        try:
+            network.load_state_dict(load_model(model.start_from).network.state_dict())
+        except RuntimeError as error:
+            raise ModelError(
+                f"{model.start_from} is not the network that the recipe describes. Copy its card's settings."
+            ) from error
+    return network
 
 
 def _pairs_needed(recipe: Recipe) -> int:
@@ -91,20 +89,98 @@ def _pairs_needed(recipe: Recipe) -> int:
     return min(recipe.data.pairs, by_time, (recipe.steps or by_time) * recipe.data.batch)
 
 
-def _step(
-    objective: Objective, optimiser: torch.optim.Optimizer, pool: object, clock: Clock, device: torch.device
-) -> torch.Tensor:
-    began, recipe = time.monotonic(), objective.recipe
-    # Seeding by the step makes a resumed run draw what an unbroken one would.
-    generator = torch.Generator().manual_seed(hash((recipe.seed, clock.steps)))
-    batch = objective.draw(pool, generator)
-    with torch.autocast(device.type, torch.bfloat16, enabled=has_fast_bfloat16(device)):
-        loss = objective(batch)
-    optimiser.zero_grad()
-    loss.backward()
-    torch.nn.utils.clip_grad_norm_(objective.parameters(), recipe.optimiser.largest_gradient)
-    for group in optimiser.param_groups:
-        group["lr"] = rate_at(clock, recipe)
-    optimiser.step()
-    clock.steps, clock.seconds = clock.steps + 1, clock.seconds + time.monotonic() - began
-    return loss.detach()
+class _Trainer:
+    """Every process holds the same pool and draws the same batch, so their number changes no result."""
+
+    def __init__(
+        self, objective: Objective, team: Team, run: Run, sources: list[Path], preparation: Progress
+    ) -> None:
+        self.objective, self.recipe, self.team, self.run = objective, objective.recipe, team, run
+        self.optimiser = make_optimiser(objective.parameter_groups(), self.recipe)
+        self.clock = run.resume(objective, self.optimiser)
+        if team.mean(team.mean(self.clock.steps) != self.clock.steps):
+            raise InputError(
+                f"The machines hold different checkpoints in {run.folder}. Copy the first one's to all."
+            )
+        self._shared: nn.Module = team.wrap(objective)
+        self._sources, self._preparation = sources, preparation
+        self._pool: Any = None
+        self._pool_number: int | None = None
+
+    def train(self, held_out: list[Path], progress: Progress) -> Trained:
+        recipe, clock, count = self.recipe, self.clock, _pairs_needed(self.recipe)
+        if is_spent := clock.fraction(recipe) == 1:
+            self._note("This run has used its budget. Give a larger one to train on.")
+        else:
+            self._note(
+                f"Making {count} examples from {len(self._sources)} files; {len(held_out)} more are held out."
+            )
+        few = min(recipe.data.validation_pairs, math.ceil(count / 4))
+        validation = self.objective.make_pool(held_out, few, recipe.seed, self.team.device)
+        scores = self._validate(validation) if is_spent else {}
+        while clock.fraction(recipe) < 1:
+            loss = self._train_to_checkpoint(progress)
+            scores = {"loss": loss} | self._validate(validation)
+            if self.team.leads:
+                self.run.save(
+                    self.objective, self.optimiser, clock, scores | {"rate": rate_at(clock, recipe)}
+                )
+            figures = ", ".join(f"{name} {value:.4g}" for name, value in scores.items())
+            self._note(f"Step {clock.steps}, {clock.seconds / 60:.1f} min: {figures}")
+        return Trained(self.run.model_path, clock.steps, scores["gain_db"])
+
+    def _train_to_checkpoint(self, progress: Progress) -> float:
+        """The mean loss on the way."""
+        recipe, clock = self.recipe, self.clock
+        self.objective.train()
+        first_step, due = clock.steps, clock.seconds + 60 * recipe.checkpoint_minutes
+        total = torch.zeros((), device=self.team.device)
+        while clock.fraction(recipe) < 1 and clock.seconds < due:
+            self._renew_pool()
+            began = time.perf_counter()
+            total += self._step()
+            clock.steps, clock.seconds = (
+                clock.steps + 1,
+                clock.seconds + self.team.mean(time.perf_counter() - began),
+            )
+            progress(round(100 * clock.fraction(recipe)), 100)
+        loss = self.team.mean(float(total)) / (clock.steps - first_step)
+        if not math.isfinite(loss):
+            raise ModelError(f"Training diverged before step {clock.steps}. Lower optimiser.rate.")
+        return loss
+
+    def _renew_pool(self) -> None:
+        recipe, objective = self.recipe, self.objective
+        number = self.clock.steps // recipe.data.pool_steps if recipe.data.pool_steps else 0
+        if number != self._pool_number:
+            self._pool, objective.progress = None, self._preparation  # two pools may not fit
+            seed = recipe.seed + number * 2**32
+            self._pool = objective.make_pool(self._sources, _pairs_needed(recipe), seed, self.team.device)
+            self._pool_number, objective.progress = number, silent
+
+    def _step(self) -> Tensor:
+        objective, recipe, team = self.objective, self.recipe, self.team
+        objective.fraction = self.clock.fraction(recipe)
+        # Seeding by the step makes a resumed run draw what an unbroken one would.
+        generator = torch.Generator().manual_seed(hash((recipe.seed, self.clock.steps)))
+        batch = objective.draw(self._pool, generator)
+        half = recipe.optimiser.mixed_precision and has_fast_bfloat16(team.device)
+        with torch.autocast(team.device.type, torch.bfloat16, enabled=half):
+            loss = self._shared(objective.share(batch, team.rank, team.size) if team.size > 1 else batch)
+        self.optimiser.zero_grad()
+        loss.backward()
+        if recipe.optimiser.largest_gradient:
+            nn.utils.clip_grad_norm_(objective.parameters(), recipe.optimiser.largest_gradient)
+        for group in self.optimiser.param_groups:
+            group["lr"] = rate_at(self.clock, recipe) * group.get("rate_factor", 1)
+        self.optimiser.step()
+        return loss.detach()
+
+    @torch.no_grad()
+    def _validate(self, pool: Any) -> dict[str, float]:
+        self.objective.fraction = self.clock.fraction(self.recipe)
+        return self.objective.eval().validate(pool)
+
+    def _note(self, text: str) -> None:
+        if self.team.leads:
+            log.info(text)

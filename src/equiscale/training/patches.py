@@ -5,33 +5,53 @@ from torch import Tensor
 
 from equiscale.colour import to_unit
 from equiscale.training.pairs import Pairs
+from equiscale.training.recipe import DataRecipe
 from equiscale.training.sources import TRAINING_PIXELS
 
 _PLANES = {"small_luma": 0, "small_chroma": 1, "true_luma": 0, "true_chroma": 1}
 
 
-def draw_patches(pool: Pairs, batch: int, side: int, transpose: bool, generator: torch.Generator) -> Pairs:
-    """`batch` patches of `side` input pixels, flipped at random."""
-    count, _, _, height, width = pool.small_luma.shape
-    choices = (count, (height - side) // 2 + 1, (width - side) // 2 + 1)  # corners lie on chroma samples
-    pair, row, column = (torch.randint(n, (batch,), generator=generator) for n in choices)
-    upside_down, mirrored, transposed = torch.randint(2, (3,), generator=generator).tolist()
+def draw_patches(
+    pool: Pairs, recipe: DataRecipe, generator: torch.Generator, frames: int | None = None
+) -> Pairs:
+    """A batch of patches, flipped at random. With fewer `frames` than the pool, there are more of them."""
+    count, length, _, height, width = pool.small_luma.shape
+    side, frames = recipe.patch, frames or length
+    batch = recipe.batch * (length // frames)
+    # Corners lie on chroma samples.
+    choices = (count, length - frames + 1, (height - side) // 2 + 1, (width - side) // 2 + 1)
+    places = torch.stack(
+        [torch.randint(n, (batch * recipe.candidates,), generator=generator) for n in choices]
+    )
+    backwards, upside_down, mirrored, transposed = torch.randint(2, (4,), generator=generator).tolist()
+    flips = [1] * (backwards and frames > 1) + [-2] * upside_down + [-1] * mirrored
 
-    def cut(whole: Tensor) -> Tensor:
+    def cut(whole: Tensor, places: Tensor, frames: int = frames) -> Tensor:
         step = 2 * whole.shape[-1] // width
-        patches = whole.unfold(3, side * step // 2, step).unfold(4, side * step // 2, step)[
-            pair, :, :, row, column
-        ]
-        patches = patches.flip([-2] * upside_down + [-1] * mirrored)
-        return patches.mT if transpose and transposed else patches
+        size = side * step // 2
+        return torch.stack(
+            [
+                whole[pair, first : first + frames, :, row * step :, column * step :][..., :size, :size]
+                for pair, first, row, column in places.T.tolist()
+            ]
+        )
 
-    return normalised(Pairs(*map(cut, pool)))
+    def turned(patches: Tensor) -> Tensor:
+        return patches.flip(flips).mT if recipe.transpose and transposed else patches.flip(flips)
+
+    if recipe.candidates > 1:
+        luma = cut(pool.small_luma, places, 1).float()
+        detail = luma.diff(dim=-1).abs().mean((1, 2, 3, 4)) + luma.diff(dim=-2).abs().mean((1, 2, 3, 4))
+        places = places[:, torch.multinomial(detail.cpu() + 0.1, batch, generator=generator)]
+    return normalised(pool.map(lambda whole: turned(cut(whole, places))))
 
 
 def normalised(pairs: Pairs) -> Pairs:
-    return Pairs(
-        *(
-            to_unit(part, TRAINING_PIXELS, _PLANES[name]) if name in _PLANES else part.float()
-            for name, part in pairs._asdict().items()
-        )
+    return Pairs._make(
+        to_unit(part, TRAINING_PIXELS, _PLANES[name])
+        if name in _PLANES
+        else None
+        if part is None
+        else part.float()
+        for name, part in pairs._asdict().items()
     )

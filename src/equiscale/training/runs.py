@@ -14,7 +14,7 @@ from equiscale.training.objectives import Objective
 from equiscale.training.recipe import Recipe
 from equiscale.training.schedule import Clock
 
-_BUDGET = {"minutes", "steps"}
+_MAY_CHANGE = {"minutes", "steps", "checkpoint_minutes"}
 
 
 class Run:
@@ -23,7 +23,7 @@ class Run:
         self.model_path = folder / f"{recipe.name}.safetensors"
         self._checkpoint = folder / "checkpoint.pt"
         self._identity = {
-            "recipe": recipe.model_dump_json(exclude=_BUDGET),
+            "recipe": recipe.model_dump_json(exclude=_MAY_CHANGE),
             "data": [s.name for s in sources],
         }
         self._board = _open_tensorboard(folder) if tensorboard else None
@@ -40,6 +40,9 @@ class Run:
             return Clock()
         try:
             saved = torch.load(self._checkpoint, map_location="cpu", weights_only=True)
+            # Reading it as a recipe fills in the settings that a later release has added.
+            earlier = Recipe.model_validate(json.loads(saved["recipe"]) | {"steps": 1})
+            saved["recipe"] = earlier.model_dump_json(exclude=_MAY_CHANGE)
             changed = [part for part, now in self._identity.items() if saved[part] != now]
         except Exception as error:  # the unpickler fails in a different way for each kind of damage
             raise InputError(f"{self._checkpoint} is damaged. Delete it to start again.") from error

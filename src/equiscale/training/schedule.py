@@ -2,9 +2,9 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import torch
-from torch import nn
 
 from equiscale.training.recipe import Recipe
 from equiscale.training.soap import Soap
@@ -23,16 +23,15 @@ class Clock:
         return min(max(by_steps, by_time), 1)
 
 
-def make_optimiser(network: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
+def make_optimiser(groups: list[dict[str, Any]], recipe: Recipe) -> torch.optim.Optimizer:
     settings = recipe.optimiser
     kind = Soap if settings.kind == "soap" else torch.optim.AdamW
-    return kind(
-        network.parameters(), lr=settings.rate, betas=settings.betas, weight_decay=settings.weight_decay
-    )
+    return kind(groups, lr=settings.rate, betas=settings.betas, weight_decay=settings.weight_decay)
 
 
 def rate_at(clock: Clock, recipe: Recipe) -> float:
-    """Warms up by steps, and decays to zero at the end of the budget."""
+    """Warms up by steps, and decays to the final rate at the end of the budget."""
     settings, fraction = recipe.optimiser, clock.fraction(recipe)
     decay = 1 - fraction if settings.decay == "linear" else (1 + math.cos(math.pi * fraction)) / 2
-    return settings.rate * min((clock.steps + 1) / (settings.warm_up_steps + 1), 1) * decay
+    warmth = min((clock.steps + 1) / (settings.warm_up_steps + 1), 1)
+    return warmth * (settings.final_rate + (settings.rate - settings.final_rate) * decay)

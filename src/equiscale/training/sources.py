@@ -1,27 +1,37 @@
-"""The photos and clips that training learns from, split by scene."""
+"""The photos, videos and frame folders that training learns from, split by scene."""
 
 import itertools
+import logging
+import os
 import re
 import zlib
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-import torch
+from torch import Tensor
 
 from equiscale.colour import planes_to_rgb, rgb_to_ycbcr, to_samples
 from equiscale.errors import InputError
-from equiscale.media.photo import PHOTO_SUFFIXES
-from equiscale.media.pictures import open_pictures
-from equiscale.media.video import VIDEO_SUFFIXES
+from equiscale.media import pictures as opening
+from equiscale.media.codecs import VIDEO_SUFFIXES
+from equiscale.media.photo import PHOTO_SUFFIXES, read_photo
+from equiscale.media.pictures import Pictures, is_photo, open_pictures, read_photos
+from equiscale.media.sequence import numbered_frames
+from equiscale.models.chunks import is_cut
 from equiscale.pixels import PixelFormat
-from equiscale.sphere.geometry import Coverage
+from equiscale.sphere.geometry import Coverage, Layout
 from equiscale.sphere.resizing import resize
+from equiscale.training.folders import companion_folders, stated_split, truth_folder
 
 TRAINING_PIXELS = PixelFormat("ycbcr", subsampling=(2, 2), full_range=False)
 
-_MOST_FRAMES = 48
+MOST_FRAMES = 48
 _HELD_OUT_EVERY = 10
+_NEIGHBOURS_COMPARED = 4
 
 
 @dataclass(frozen=True)
@@ -32,56 +42,129 @@ class Footage:
     coverage: Coverage | None
 
 
-def find_sources(folders: list[Path]) -> list[Path]:
+def find_sources(data: str | Path | Sequence[str | Path], *, with_test: bool = False) -> list[Path]:
+    """Every photo, video and folder of frames, but for a data set's inputs, maps and test clips."""
+    folders = [Path(data)] if isinstance(data, str | Path) else list(map(Path, data))
+    found: set[Path] = set()
     for folder in folders:
         if not folder.is_dir():
             raise InputError(f"The training folder {folder} does not exist.")
-    found = sorted(
-        path
-        for folder in folders
-        for path in folder.rglob("*")
-        if path.suffix.lower() in {*PHOTO_SUFFIXES, *VIDEO_SUFFIXES} and not path.name.startswith(".")
-    )
-    if not found:
-        raise InputError(f"There are no photos or videos in {', '.join(map(str, folders))}.")
-    return found
+        found.update(_sources_under(folder))
+    sources = sorted(source for source in found if with_test or stated_split(source) != "test")
+    if not sources:
+        beyond = " outside a test set" if found else ""
+        raise InputError(f"There are no photos or videos{beyond} in {', '.join(map(str, folders))}.")
+    return sources
+
+
+def _sources_under(root: Path) -> Iterator[Path]:
+    visited = set()
+    for name, inner, names in os.walk(root, followlinks=True):  # data sets are often gathered by links
+        folder = Path(name)
+        visited.add(folder.resolve())
+        children = [folder / child for child in sorted(inner) if not child.startswith((".", "__MACOSX"))]
+        skipped = companion_folders(children)
+        inner[:] = [
+            child.name for child in children if child not in skipped and child.resolve() not in visited
+        ]
+        files = [folder / file for file in names if not file.startswith(".")]
+        photos = [file for file in files if file.suffix.lower() in PHOTO_SUFFIXES]
+        yield from [folder] if _are_frames(photos) else photos
+        yield from (file for file in files if file.suffix.lower() in VIDEO_SUFFIXES)
+
+
+def _are_frames(photos: list[Path]) -> bool:
+    """Cameras number their photos too, so outside a data set neighbours must also show one scene."""
+    if len(photos) < 2 or len({re.sub(r"\d+", "0", photo.stem) for photo in photos}) > 1:
+        return False
+    if truth_folder(photos[0].parent) not in (None, photos[0].parent.absolute()):
+        return True
+    ordered = sorted(photos, key=lambda photo: (len(photo.name), photo.name))
+    for index in range(0, len(ordered) - 1, -(-len(ordered) // _NEIGHBOURS_COMPARED)):
+        before, after = (read_photo(photo).planes[0] for photo in ordered[index : index + 2])
+        if before.shape != after.shape or is_cut(before, after):
+            return False
+    return True
 
 
 def is_clip(source: Path) -> bool:
-    return source.suffix.lower() not in PHOTO_SUFFIXES
+    return not is_photo(source)
+
+
+def name_of(source: Path) -> str:
+    if not source.is_dir():
+        return source.stem
+    return (source.absolute().parent if source.absolute() == truth_folder(source) else source.absolute()).name
 
 
 def scene_of(source: Path) -> str:
     """Files that differ only by a short closing number, such as bridge and bridge2, show one scene."""
-    return re.sub(r"(?<=[^\W\d_])[-_ ]?\d{1,2}$", "", source.stem.lower())
+    return re.sub(r"(?<=[^\W\d_])[-_ ]?\d{1,2}$|-clip\d+$", "", name_of(source).lower())
 
 
 def split_by_scene(sources: list[Path]) -> tuple[list[Path], list[Path]]:
-    """The sources to learn from, and those of a fixed tenth of the scenes, to validate on."""
-    scenes = sorted(
-        {scene_of(source) for source in sources}, key=lambda name: zlib.crc32(name.encode(errors="replace"))
-    )
-    if len(scenes) < 2:
-        raise InputError(
-            f"Training needs two scenes or more, one to validate on, but all files show {scenes[0]!r}."
+    """The sources to learn from, and those to validate on: a data set's own, or a tenth of the scenes."""
+    held_out = {source for source in sources if stated_split(source) == "val"}
+    if not 0 < len(held_out) < len(sources):
+        scenes = sorted(
+            set(map(scene_of, sources)), key=lambda name: zlib.crc32(name.encode(errors="replace"))
         )
-    held_out = set(scenes[::_HELD_OUT_EVERY])
-    return [s for s in sources if scene_of(s) not in held_out], [
-        s for s in sources if scene_of(s) in held_out
-    ]
-
-
-def read_footage(source: Path) -> Footage:
-    """The start of a source. A clip is halved, which hides the compression that it already has."""
-    pictures = open_pictures(source)
-    geometry, frames = pictures.geometry, []
-    for planes in itertools.islice(pictures.frames(), _MOST_FRAMES):
-        eye = tuple(plane[geometry.eyes(plane.shape)[0]] for plane in planes)
-        rgb = planes_to_rgb(eye, pictures.pixels, geometry.coverage)
-        if is_clip(source):
-            rgb = resize(
-                rgb, (max(rgb.shape[1] // 2, 1), max(rgb.shape[2] // 2, 1)), geometry.coverage, "lanczos"
+        if len(scenes) < 2:
+            raise InputError(
+                f"Training needs two scenes or more, one to validate on, but all files show {scenes[0]!r}."
             )
-        ycbcr: torch.Tensor = rgb_to_ycbcr(rgb, TRAINING_PIXELS.matrix)
+        chosen = set(scenes[::_HELD_OUT_EVERY])
+        held_out = {source for source in sources if scene_of(source) in chosen}
+    return [s for s in sources if s not in held_out], [s for s in sources if s in held_out]
+
+
+def open_source(source: Path, layout: Layout | None = None) -> Pictures:
+    with _without_layout_notes():
+        return open_pictures(source, layout=layout)
+
+
+@contextmanager
+def _without_layout_notes() -> Iterator[None]:
+    """Most training files have no tags, and a line for each would bury the log."""
+
+    def matters(record: logging.LogRecord) -> bool:
+        return record.levelno > logging.INFO
+
+    opening.log.addFilter(matters)
+    try:
+        yield
+    finally:
+        opening.log.removeFilter(matters)
+
+
+def eye_frames(pictures: Pictures) -> Iterator[Tensor]:
+    """The first eye of each frame, as (3, height, width) RGB."""
+    geometry = pictures.geometry
+    for planes in pictures.frames():
+        eye = tuple(plane[geometry.eyes(plane.shape)[0]] for plane in planes)
+        yield planes_to_rgb(eye, pictures.pixels, geometry.coverage)
+
+
+def stretch_of(pictures: Pictures, most: int, position: float) -> Pictures:
+    """Up to `most` frames: from `position` (0 to 1) of a frame folder, or from the start of a video."""
+    if not pictures.path.is_dir():
+        return replace(pictures, frames=lambda: itertools.islice(pictures.frames(), most))
+    first = int(position * max(pictures.count - most + 1, 1))
+    return replace(
+        pictures, frames=partial(read_photos, numbered_frames(pictures.path)[first : first + most])
+    )
+
+
+def read_footage(
+    source: Path, most: int = MOST_FRAMES, position: float = 0, layout: Layout | None = None
+) -> Footage:
+    """A stretch of a source. A video outside a data set is halved, which hides its compression."""
+    pictures = stretch_of(open_source(source, layout), most, position)
+    halved = is_clip(source) and source.is_file() and truth_folder(source) is None
+    coverage, frames = pictures.geometry.coverage, []
+    for rgb in eye_frames(pictures):
+        if halved:
+            rgb = resize(rgb, (max(rgb.shape[1] // 2, 1), max(rgb.shape[2] // 2, 1)), coverage, "lanczos")
+        ycbcr = rgb_to_ycbcr(rgb, TRAINING_PIXELS.matrix)
         frames.append([to_samples(plane, TRAINING_PIXELS, index) for index, plane in enumerate(ycbcr)])
-    return Footage(np.array(frames), geometry.coverage)
+    return Footage(np.array(frames), coverage)

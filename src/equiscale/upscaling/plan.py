@@ -114,7 +114,9 @@ def plan_clip(clip: Clip, target: Path, options: UpscaleOptions) -> Plan:
         log.info("The video is interlaced. It is deinterlaced first, at the same frame rate.")
 
     frames, rate = _chosen_frames(clip, options), _coded_rate(clip)
-    length = min(round(SEGMENT_S * rate), MAX_SEGMENT_FRAMES)
+    length, span = min(round(SEGMENT_S * rate), MAX_SEGMENT_FRAMES), math.ceil(SEGMENT_S / clip.time_base)
+    chunk = model.network.chunking(geometry.coverage)
+    unit = 1 if chunk.context else chunk.frames  # without context, a segment's border must be a chunk's
     if encoding:
         encoding = replace(encoding, frame_rate=rate, key_interval=length)
         check_encoder(encoding)
@@ -126,7 +128,7 @@ def plan_clip(clip: Clip, target: Path, options: UpscaleOptions) -> Plan:
         model=model,
         strength=float(options.strength),
         out_hw=out_hw,
-        segments=cut_segments(frames, clip.index.timestamps, length, math.ceil(SEGMENT_S / clip.time_base)),
+        segments=cut_segments(frames, clip.index.timestamps, length, span, unit),
         is_excerpt=len(frames) < len(clip.index.timestamps),
         encoding=encoding,
         carry=carry,
@@ -167,12 +169,13 @@ def _coded_rate(clip: Clip) -> Fraction:
     return min(max(rate, Fraction(1)), Fraction(240))  # what every encoder accepts
 
 
-def cut_segments(frames: range, timestamps: np.ndarray, length: int, span: int) -> list[range]:
+def cut_segments(frames: range, timestamps: np.ndarray, length: int, span: int, unit: int = 1) -> list[range]:
     """Runs of `length` frames, cut shorter where sparse frames would stretch one well past `span` ticks."""
     cuts = [frames.start]
     while cuts[-1] < frames.stop:
         in_time = int(np.searchsorted(timestamps, timestamps[cuts[-1]] + span * 5 // 4))
-        cuts.append(min(cuts[-1] + length, in_time, frames.stop))
+        units = max(min(length, in_time - cuts[-1]) // unit, 1)
+        cuts.append(min(cuts[-1] + units * unit, frames.stop))
     short_tail = len(cuts) > 2 and cuts[-1] - cuts[-2] <= length // 4
     if short_tail and timestamps[cuts[-1] - 1] - timestamps[cuts[-3]] < 2 * span:
         del cuts[-2]

@@ -21,7 +21,7 @@ _WINDOW_RADIUS = 2
 
 
 class Spynet(nn.Module):
-    """SPyNet (Ranjan and Black, 2017): a network for each level of a pyramid corrects the flow of the one above."""
+    """SPyNet (Ranjan and Black, 2017): a network for each level of a pyramid corrects the coarser flow."""
 
     def __init__(self, settings: FlowSettings) -> None:
         super().__init__()

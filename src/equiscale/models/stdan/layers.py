@@ -35,7 +35,7 @@ def blurred(image: Tensor, radius: int, wraps: bool) -> Tensor:
 
 
 def each_frame(function: Callable[..., Tensor], *clips: Sequence[Tensor], together: bool) -> list[Tensor]:
-    """`function` of each frame's batches. One call for all is faster on patches; one each needs less memory."""
+    """`function` of each frame's batches. One call for all is faster; one for each needs less memory."""
     if not together or not clips[0]:
         return list(map(function, *clips))
     return list(function(*(torch.cat(list(clip)) for clip in clips)).chunk(len(clips[0])))

@@ -89,3 +89,15 @@ def _settings(theirs: dict[str, Tensor]) -> dict[str, Any]:
         "fusion": 0,  # their code fuses only inside the loss
         "as_released": True,
     }
+
+
+def load_flow(network: Stdan, contents: Any, path: Path) -> None:
+    """Give `network` a trained SPyNet: a file of its weights alone, or a checkpoint that holds one."""
+    theirs = released_weights(contents if isinstance(contents, dict) else {})
+    theirs |= {f"spynet.{name}": weight for name, weight in theirs.items()}
+    theirs |= {released_name(name): weight for name, weight in theirs.items() if name.startswith("flow.")}
+    try:
+        names = network.flow.state_dict()
+        network.flow.load_state_dict({name: theirs[released_name(f"flow.{name}")] for name in names})
+    except (KeyError, RuntimeError) as error:
+        raise ModelError(f"{path} holds no flow network of the recipe's size.") from error
