@@ -113,7 +113,7 @@ def plan_clip(clip: Clip, target: Path, options: UpscaleOptions) -> Plan:
     if clip.interlaced:
         log.info("The video is interlaced. It is deinterlaced first, at the same frame rate.")
 
-    frames, rate = _chosen_frames(clip, options), _coded_rate(clip)
+    frames, rate = chosen_frames(clip, options), _coded_rate(clip)
     length, span = min(round(SEGMENT_S * rate), MAX_SEGMENT_FRAMES), math.ceil(SEGMENT_S / clip.time_base)
     chunk = model.network.chunking(geometry.coverage)
     unit = 1 if chunk.context else chunk.frames  # without context, a segment's border must be a chunk's
@@ -141,7 +141,7 @@ def _read(clip: Clip, start: int, stop: int) -> Iterator[Planes]:
         yield from reader.frames(start, stop)
 
 
-def _chosen_frames(clip: Clip, options: UpscaleOptions) -> range:
+def chosen_frames(clip: Clip, options: UpscaleOptions) -> range:
     """The frames that begin within --start and --duration."""
     timestamps = clip.index.timestamps
     if options.excerpt_s is None:
