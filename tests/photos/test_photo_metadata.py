@@ -203,6 +203,9 @@ def test_a_format_keeps_its_own_blocks(upscaled):
     extras = chunk(b"tEXt", b"Author\0X"), chunk(b"gAMA", struct.pack(">L", 100000))
     info = Image.open(upscaled(plain_png(smooth(), *extras), ".png")).info
     assert (info["Author"], info["gamma"]) == ("X", 1)
+    byline = b"\x1c\x02\x50\0\x03Xyz"
+    tiff = Image.open(upscaled(coded(smooth(), "TIFF", tiffinfo={33723: byline}, dpi=(300, 300)), ".tif"))
+    assert (tiff.tag_v2[33723], tiff.info["dpi"]) == (byline, (300, 300))
 
 
 def test_a_signature_of_the_old_pixels_is_left_out_with_a_note(upscaled, caplog):

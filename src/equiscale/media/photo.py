@@ -80,7 +80,7 @@ class PhotoFile:
     @contextmanager
     def _reading(self) -> Iterator[None]:
         try:
-            with warnings.catch_warnings(action="ignore", category=UserWarning):
+            with _quiet_pillow():
                 yield
         except InputError as error:
             raise InputError(f"Cannot read {self._name}: {error}.") from error
@@ -131,6 +131,14 @@ def stored_bits(pixels: PixelFormat, target: PhotoFormat) -> int:
     return next((bits for bits in target.depths if bits >= pixels.bits), target.depths[-1])
 
 
+@contextmanager
+def _quiet_pillow() -> Iterator[None]:
+    """Pillow warns about flaws in EXIF that we carry as they are."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.")
+        yield
+
+
 def _write(file: BinaryIO, photo: Photo, target: PhotoFormat, quality: int | None) -> None:
     if quality is not None and not 1 <= quality <= 100:
         raise OptionError(f"The quality runs from 1 to 100, not {quality}.")
@@ -145,7 +153,7 @@ def _write(file: BinaryIO, photo: Photo, target: PhotoFormat, quality: int | Non
     planes = as_stored(at_depth(photo.planes, photo.pixels, pixels.bits), metadata.orientation)
     metadata = updated_metadata(metadata, photo.geometry, photo.size_hw, planes[0].shape)
     try:
-        with warnings.catch_warnings(action="ignore", category=UserWarning):
+        with _quiet_pillow():
             _CODERS[target].write(file, planes, pixels, metadata, quality)
     except _DAMAGE as error:
         raise OutputError(

@@ -31,10 +31,10 @@ def read_geometry(xmp: Xmp, size_hw: tuple[int, int]) -> Geometry | None:
     if projection and projection.lower() != "equirectangular":
         return Geometry(None)
     rows, columns = _extents(xmp, size_hw)
-    across_deg = min(360 * columns.length / columns.full, 360)
-    down_deg = min(180 * rows.length / rows.full, 180)
-    west = -180 + 360 * (columns.start / columns.full % 1) if across_deg < 360 else -180
-    north = min(max(90 - 180 * rows.start / rows.full, down_deg - 90), 90)
+    across_deg = min(360 * columns.length / columns.full, 360.0)
+    down_deg = min(180 * rows.length / rows.full, 180.0)
+    west = -180 + 360 * (columns.start / columns.full % 1) if across_deg < 360 else -180.0
+    north = min(max(90 - 180 * rows.start / rows.full, down_deg - 90), 90.0)
     geometry = Geometry(Coverage(west, west + across_deg, north - down_deg, north), _stereo(xmp))
     if geometry.stereo == "mono" and _eye_of_shape(size_hw, across_deg / down_deg) != size_hw:
         return None
@@ -56,7 +56,7 @@ def write_geometry(xmp: Xmp, geometry: Geometry | None, size_hw: tuple[int, int]
         if geometry.stereo != "mono":
             xmp.set("GSpherical:StereoMode", _STEREO_MODES[geometry.stereo])
         rows = _Extent(90 - area.north_deg, area.north_deg - area.south_deg, 180)
-        columns = _Extent((area.west_deg + 180) % 360, area.east_deg - area.west_deg, 360)
+        columns = _Extent((area.west_deg + 180) % 360, area.east_deg - area.west_deg, 360.0)
         eye_hw = size_hw
     elif not any(_length(xmp, name) for name in ("FullPanoWidthPixels", "CroppedAreaImageWidthPixels")):
         return
