@@ -17,8 +17,8 @@ def scenery(height, width, seed=0):
 
 
 def two_eyes(height, width, axis):
-    eye = scenery(height, width)
-    return np.concatenate([eye, np.roll(eye, 2, 1)], axis)
+    scene = scenery(height, width + 2)
+    return np.concatenate([scene[:, 2:], scene[:, :-2]], axis)
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,13 @@
 """The architecture of `fast`: plain convolutions on Y, Cb and Cr, each plane at its own size.
 
-    plane -> unshuffle -+-> 3x3 -> ReLU -> (3x3 -> ReLU) x depth -> 3x3 -+-> shuffle
-                        +-> 3x3, starting as bicubic interpolation ------+
+    plane -+-> 5x5 -> ReLU -> (3x3 -> ReLU) x depth -> 3x3 -+-> pixel shuffle
+           +-> 5x5, starting as bicubic interpolation ------+
 
 Only differences between pixels enter the upper path, and its answer to no difference is subtracted.
 So a flat colour passes unchanged, and levels above white are treated like any other.
 """
 
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import torch
@@ -19,34 +19,33 @@ from equiscale.models.card import Card
 from equiscale.models.network import PlaneNetwork, centre
 from equiscale.sphere.resizing import resize
 
-_FOLD = 2  # working on 2x2 cells gives wider layers, which CPUs run faster, and twice the reach
 _GAIN = 8  # brings typical pixel differences near 1
+_SIDE = 5  # of the kernels that read pixels
 
 
 class PlaneSettings(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    width: int = Field(default=32, ge=1, le=512)
+    width: int = Field(default=16, ge=1, le=512)
     depth: int = Field(default=6, ge=0, le=64)
-    chroma_width: int = Field(default=32, ge=1, le=512)
+    chroma_width: int = Field(default=16, ge=1, le=512)
     chroma_depth: int = Field(default=1, ge=0, le=64)
 
 
 class PlaneNet(PlaneNetwork):
-    tile_pixels = 250_000
-
     def __init__(self, scale: int, settings: dict[str, Any]) -> None:
         super().__init__()
         sizes = PlaneSettings.model_validate(settings)
         self.luma = _Branch(1, 1, sizes.width, sizes.depth, scale)
         self.chroma = _Branch(3, 2, sizes.chroma_width, sizes.chroma_depth, scale)
+        self.tile_pixels = 2_000_000 // sizes.width
         self.card = Card(
             architecture="planes",
             settings=sizes.model_dump(),
             scale=scale,
             space="planes",
-            stride=_FOLD,
-            halo=_FOLD * (max(sizes.depth, sizes.chroma_depth) + 2),
+            stride=self.luma.stride,
+            halo=_SIDE // 2 + max(sizes.depth, sizes.chroma_depth) + 1,
             exact_tiles=True,
         )
 
@@ -61,50 +60,60 @@ class _Branch(nn.Module):
     def __init__(self, inputs: int, outputs: int, width: int, depth: int, scale: int) -> None:
         super().__init__()
         self.inputs, self.outputs, self.scale = inputs, outputs, scale
-        cells_in, cells_out = inputs * _FOLD**2, outputs * (_FOLD * scale) ** 2
-        self.head = nn.Conv2d(cells_in, width, 3)
+        # Four output channels would leave most of a CPU's vector idle, so 2x2 pixels are done at once.
+        self.stride = 2 if outputs * scale**2 <= 4 else 1
+        self.head = nn.Conv2d(inputs, width, _SIDE)
         self.body = nn.ModuleList(nn.Conv2d(width, width, 3) for _ in range(depth))
-        self.tail = nn.Conv2d(width, cells_out, 3, bias=False)
-        self.skip = nn.Parameter(torch.zeros(cells_out, cells_in, 3, 3))
+        self.tail = nn.Parameter(torch.zeros(outputs * scale**2, width, 3, 3))
+        self.skip = nn.Parameter(torch.zeros(outputs * scale**2, inputs, _SIDE, _SIDE))
         with torch.no_grad():
-            self.tail.weight.zero_()
             for layer in self.body:  # near the identity, a plain chain learns like a residual one
                 layer.weight.mul_(0.5)[:, :, 1, 1] += torch.eye(width)
                 layer.bias.zero_()
 
     def forward(self, planes: Tensor) -> Tensor:
-        cells = F.pixel_unshuffle(planes, _FOLD).contiguous(memory_format=torch.channels_last)
+        planes = planes.clone(memory_format=torch.channels_last)
         # Pixels keep full precision; only the correction is computed in less.
-        with torch.autocast(planes.device.type, enabled=False):
-            features = F.conv2d(cells, _GAIN * self._on_differences(self.head.weight), self.head.bias).relu_()
-            skip = _bicubic(self.inputs, self.outputs, self.scale, planes.device) + self._on_differences(
-                self.skip
-            )
-            offset = self._flat_response()
-        # Training pads with zeros so that small patches are not used up by the halo.
+        full_precision = partial(torch.autocast, planes.device.type, enabled=False)
+        with full_precision():
+            features = F.conv2d(planes, _GAIN * _on_differences(self.head.weight), self.head.bias).relu_()
+        padding = int(self.training)  # so that the halo does not use up a small patch
         for layer in self.body:
-            features = F.conv2d(features, layer.weight, layer.bias, padding=int(self.training)).relu_()
-        correction = F.conv2d(features, self.tail.weight / _GAIN, padding=int(self.training))
-        with torch.autocast(planes.device.type, enabled=False):
-            needed = centre(cells, (correction.shape[2] + 2, correction.shape[3] + 2))
-            return F.pixel_shuffle(F.conv2d(needed, skip, -offset).add_(correction), _FOLD * self.scale)
+            features = F.conv2d(features, layer.weight, layer.bias, padding=padding).relu_()
+        correction = F.conv2d(features, self._strided(self.tail / _GAIN), None, self.stride, padding)
+        with full_precision():
+            bicubic = _bicubic(self.inputs, self.outputs, self.scale, planes.device)
+            needed = centre(planes, tuple(side * self.stride + _SIDE - 1 for side in correction.shape[2:]))
+            offset = self._strided(self._flat_response()[:, None, None, None]).sum((1, 2, 3))
+            result = F.conv2d(
+                needed, self._strided(bicubic + _on_differences(self.skip)), -offset, self.stride
+            )
+            return F.pixel_shuffle(result.add_(correction), self.stride * self.scale)
 
-    def _on_differences(self, weight: Tensor) -> Tensor:
-        by_plane = weight.unflatten(1, (self.inputs, -1))
-        return (by_plane - by_plane.mean((2, 3, 4), keepdim=True)).flatten(1, 2)
+    def _strided(self, weight: Tensor) -> Tensor:
+        """The kernel that gives, at our stride and before a pixel shuffle, what `weight` gives at stride 1."""
+        if self.stride == 1:
+            return weight
+        grid = weight.unflatten(0, (self.outputs, self.scale, self.scale))
+        rows = [torch.cat([F.pad(grid, (x, 1 - x, y, 1 - y)) for x in (0, 1)], 2) for y in (0, 1)]
+        return torch.cat(rows, 1).flatten(0, 2)
 
     def _flat_response(self) -> Tensor:
+        assert self.head.bias is not None
         features = self.head.bias.relu()
         for layer in self.body:
             features = torch.addmv(layer.bias, layer.weight.sum((2, 3)), features).relu()
-        return self.tail.weight.sum((2, 3)) @ features / _GAIN
+        return self.tail.sum((2, 3)) @ features / _GAIN
+
+
+def _on_differences(weight: Tensor) -> Tensor:
+    return weight - weight.mean((2, 3), keepdim=True)
 
 
 @cache
 @torch.inference_mode(False)
 def _bicubic(inputs: int, outputs: int, scale: int, device: torch.device) -> Tensor:
-    """The convolution on cells that interpolates the first `outputs` planes."""
-    side = 3 * _FOLD
-    impulses = F.pixel_shuffle(torch.eye(inputs * side**2).view(-1, inputs * _FOLD**2, 3, 3), _FOLD)
-    answers = centre(resize(impulses[:, :outputs], (side * scale, side * scale), None), (_FOLD * scale,) * 2)
-    return answers.flatten(1).T.reshape(-1, inputs * _FOLD**2, 3, 3).to(device)
+    """The kernel that, before a pixel shuffle, interpolates the first `outputs` planes."""
+    impulses = torch.eye(inputs * _SIDE**2).view(-1, inputs, _SIDE, _SIDE)
+    answers = centre(resize(impulses[:, :outputs], (_SIDE * scale,) * 2, None), (scale, scale))
+    return answers.flatten(1).T.reshape(-1, inputs, _SIDE, _SIDE).to(device)

@@ -54,12 +54,16 @@ def degrade(
 
     small = exposed(luma, noise), exposed(chroma, noise / 2)
     if coding == "jpeg":
-        return _through_jpeg(small, int(rng.integers(*sorted(recipe.jpeg_quality), endpoint=True)))
+        return _through_jpeg(small, _between(recipe.jpeg_quality, rng))
     if coding == "none":
         return small
-    crf = int(rng.integers(*sorted(recipe.crf), endpoint=True))
+    crf = _between(recipe.crf, rng)
     preset = pick({"medium": 3, "veryfast": 1} if coding == "h264" else {"veryfast": 1}, rng)
     return through_video(small, coding, crf, preset)
+
+
+def _between(ends: tuple[int, int], rng: np.random.Generator) -> int:
+    return int(rng.integers(min(ends), max(ends), endpoint=True))
 
 
 def _blurred(planes: np.ndarray, sigma: float) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Recipes: everything that defines a training run, read from TOML."""
 
+import re
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
@@ -40,9 +41,9 @@ class ModelRecipe(Section):
 class DegradationRecipe(Section):
     """How a true clip becomes an input. Tables give relative odds; shares are of all pairs."""
 
-    kernels: dict[Kernel, PositiveFloat] = Field({"bicubic": 1}, min_length=1)
+    kernels: dict[Kernel, PositiveFloat] = Field(default={"bicubic": 1}, min_length=1)
     uncoded_kernels: dict[Kernel, PositiveFloat] = {}  # for pairs whose coding is none; empty means `kernels`
-    codings: dict[Coding, PositiveFloat] = Field({"none": 1}, min_length=1)
+    codings: dict[Coding, PositiveFloat] = Field(default={"none": 1}, min_length=1)
     crf: tuple[Annotated[int, Field(ge=1)], Annotated[int, Field(le=51)]] = (16, 30)
     jpeg_quality: tuple[Annotated[int, Field(ge=1)], Annotated[int, Field(le=100)]] = (60, 95)
     blur_share: Share = 0
@@ -97,7 +98,7 @@ class OptimiserRecipe(Section):
 class Recipe(Section):
     """A run ends after `minutes` or `steps`, whichever comes first."""
 
-    name: Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
+    name: str
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     minutes: PositiveFloat | None = None
     steps: PositiveInt | None = None
@@ -109,7 +110,11 @@ class Recipe(Section):
     optimiser: OptimiserRecipe = OptimiserRecipe()
 
     @model_validator(mode="after")
-    def _sizes_fit(self) -> Self:
+    def _settings_agree(self) -> Self:
+        if not re.fullmatch(r"\w[\w.-]*", self.name):
+            raise ValueError(
+                f"the name {self.name!r} names a file, so use only letters, digits, '.', '-' and '_'"
+            )
         unit, patch = 4 * self.model.scale, self.data.patch
         if any(side % unit or side < patch * self.model.scale for side in self.data.pair_hw):
             raise ValueError(f"each side of data.pair_hw must be a multiple of {unit} that holds a patch")
