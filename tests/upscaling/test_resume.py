@@ -11,8 +11,8 @@ from support.videos import assert_same_video, moving, write_clip
 
 import equiscale
 from equiscale.errors import InputError, OutputError
+from equiscale.overlap import ahead
 from equiscale.upscaling import assembly, segments, work
-from equiscale.upscaling.overlap import ahead
 
 SETTINGS = {"layout": "top-bottom", "preset": "superfast"}
 

@@ -13,6 +13,7 @@ import torch
 from equiscale.errors import InputError, OptionError, OutputError
 from equiscale.files import replacing
 from equiscale.media.pictures import Pictures, open_pictures
+from equiscale.overlap import ahead
 from equiscale.progress import Progress, silent
 from equiscale.quality.catalogue import (
     MAX_PSNR_DB,
@@ -28,7 +29,6 @@ from equiscale.quality.report.evidence import Evidence
 from equiscale.quality.report.page import render_page
 from equiscale.quality.results import Score, average_frames, pool_eyes
 from equiscale.sphere.geometry import Layout
-from equiscale.upscaling.overlap import ahead
 
 log = logging.getLogger(__name__)
 

@@ -11,9 +11,9 @@ import torch
 
 from equiscale.errors import EquiscaleError
 from equiscale.models.devices import choose_devices
+from equiscale.overlap import ahead
 from equiscale.upscaling.cores import usable_cores
 from equiscale.upscaling.options import UpscaleOptions
-from equiscale.upscaling.overlap import ahead
 from equiscale.upscaling.photo import upscale_photo
 
 if TYPE_CHECKING:

@@ -8,9 +8,9 @@ import torch
 from equiscale.media.encoding import encode
 from equiscale.media.photo import Photo, PhotoFile, write_photo
 from equiscale.models.runner import Upscaler
+from equiscale.overlap import ahead
 from equiscale.pixels import Planes
 from equiscale.upscaling.clips import FrameFolder, open_reader
-from equiscale.upscaling.overlap import ahead
 from equiscale.upscaling.work import Work
 
 
