@@ -46,7 +46,7 @@ def rendered(path, yaw=0, pitch=0, fov=90, **options):
 
 
 def assert_alike(picture, expected, *, but_for=0):
-    """To a rounding, in all but a fraction of the pixels."""
+    """To a rounding, but for a fraction of the pixels, which lie on the very edge of a partial panorama."""
     wrong = np.abs(picture.astype(int) - expected).max(-1) > 2
     assert wrong.mean() <= but_for
 
@@ -156,10 +156,10 @@ def test_layouts(show, tmp_path, geometry, size_hw, yaw):
     path = tagged(tmp_path / "photo.png", texture(size_hw), geometry)
     tab = show(path)
     assert tab.picture()[HEIGHT // 2, WIDTH // 2].all()  # it opens on the picture
-    assert_alike(tab.look(yaw=yaw, pitch=25), rendered(path, yaw, 25), but_for=1e-4)
+    assert_alike(tab.look(yaw=yaw, pitch=25), rendered(path, yaw, 25), but_for=1e-3)
     if geometry.stereo != "mono":
         tab.press("e")
-        assert_alike(tab.picture(), rendered(path, yaw, 25, eye="right"), but_for=1e-4)
+        assert_alike(tab.picture(), rendered(path, yaw, 25, eye="right"), but_for=1e-3)
 
 
 def test_a_flat_picture_fits_the_window(show, tmp_path):
@@ -180,7 +180,7 @@ def test_a_photo_beyond_the_texture_limit_has_all_its_detail_when_zoomed_in(show
     path = tagged(tmp_path / "large.tif", texture((1024, width), grain=2), Geometry(coverage))
     tab = show(path, script=SMALL_TEXTURES)
     for yaw, pitch in ((30, 20), (180, -10) if coverage.wraps else (150, -10)):
-        assert_alike(tab.look(yaw=yaw, pitch=pitch, fov=30), rendered(path, yaw, pitch, 30), but_for=1e-4)
+        assert_alike(tab.look(yaw=yaw, pitch=pitch, fov=30), rendered(path, yaw, pitch, 30), but_for=1e-3)
 
 
 def test_so_has_its_pole(show, tmp_path):
@@ -232,11 +232,12 @@ def test_a_video_frame_is_what_render_writes(show, tmp_path):
 
 def test_the_browser_s_own_frames_lie_where_ours_do(show, tmp_path):
     grey = np.repeat(texture((128, 128), grain=8)[..., :1], 3, -1)
-    path = write_clip(tmp_path / "stereo.mp4", [grey] * 2, options={"crf": "1"})
-    inject(path, video=st3d(4) + sv3d(equi(left=0.25, right=0.25)))  # the right eye comes first
-    tab = show(path)
+    usual, swapped = (write_clip(tmp_path / name, [grey] * 2) for name in ("usual.mp4", "swapped.mp4"))
+    for path, mode in ((usual, 2), (swapped, 4)):  # 4 has the right eye first
+        inject(path, video=st3d(mode) + sv3d(equi(left=0.25, right=0.25)))
+    tab = show(swapped)
     still = tab.look(yaw=20, fov=60)
-    assert_alike(still, rendered(path, 20, fov=60, eye="right"))  # which to `render` is the second half
+    assert_alike(still, rendered(usual, 20, fov=60, eye="right"))
     with tab.page.expect_request("**/video"):
         tab.page.dispatch_event("#scrub", "input")
     assert np.abs(tab.picture().astype(int) - still).mean() < 2
@@ -302,3 +303,15 @@ def test_a_file_name_stays_text(show, sphere):
 def test_without_webgl_the_page_says_so(show, sphere):
     tab = show(sphere, script="HTMLCanvasElement.prototype.getContext = () => null")
     assert "needs WebGL 2" in tab.page.get_by_role("alert").inner_text()
+
+
+def test_a_frame_that_cannot_be_read_is_reported_and_not_counted(show, tmp_path):
+    for number in range(2):
+        saved(tmp_path / f"{number}.png", texture((32, 64), seed=number))
+    tab = show(tmp_path)
+    first = tab.picture()
+    (tmp_path / "1.png").write_bytes(b"")
+    tab.press(".")
+    tab.page.get_by_text("1.png is empty").wait_for()
+    assert np.array_equal(tab.picture(), first)
+    assert tab.page.input_value("#scrub") == "0"

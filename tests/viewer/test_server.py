@@ -214,6 +214,18 @@ def test_requests_that_were_left_are_never_drawn(folder):
     assert drawn == [0, 5]
 
 
+def test_it_stops_quietly_during_a_download(folder, tmp_path, caplog):
+    (long := tmp_path / "long.mp4").write_bytes(bytes(2**25))
+    with open_sources([folder / "clip.mp4"]) as (source,), server.listen() as listener:
+        with server.serving([replace(source, path=long)], listener) as address:
+            connection = http.client.HTTPConnection(urlsplit(address).netloc, timeout=120)
+            connection.request("GET", urlsplit(address).path + "files/0/video")
+            response = connection.getresponse()
+        with closing(connection), pytest.raises((http.client.IncompleteRead, ConnectionError)):
+            response.read()
+    assert not [record for record in caplog.records if record.name.startswith("uvicorn")]
+
+
 def test_the_command_prints_an_address_that_works(folder, monkeypatch):
     visits = []
 

@@ -10,11 +10,11 @@ from equiscale.media.pictures import resolve_geometry, telling_frame
 from equiscale.media.spherical import Spherical
 from equiscale.media.video import VideoInfo
 from equiscale.pixels import PixelFormat, Planes
-from equiscale.rescaling.surfaces import eye_field, paint
+from equiscale.rescaling.surfaces import eye_field, paint, tile_side
 from equiscale.sphere.geometry import Geometry, Layout
 from equiscale.upscaling.clips import Clip, open_clip, open_reader
 from equiscale.upscaling.options import UpscaleOptions
-from equiscale.upscaling.plan import _chosen_frames
+from equiscale.upscaling.plan import chosen_frames
 from equiscale.viewer.sources import Source
 
 _CPU = torch.device("cpu")
@@ -26,7 +26,7 @@ _MEDIA_TYPES = {"mp4": "video/mp4", "matroska": "video/webm"}
 def open_moving_source(path: Path, layout: Layout | None, start: float | str | None) -> Source:
     options = UpscaleOptions(sequence=path.is_dir(), start=start)
     clip = open_clip(path, options)
-    first_frame = _chosen_frames(clip, options).start
+    first_frame = chosen_frames(clip, options).start
     (height, width), index, tags = clip.size_hw, clip.index, clip.tags
     reader = open_reader(clip, min(_REMEMBERED_PIXELS // (height * width), _MOST_REMEMBERED_FRAMES))
     geometry = resolve_geometry(
@@ -47,7 +47,7 @@ def open_moving_source(path: Path, layout: Layout | None, start: float | str | N
         (planes,) = reader.frames(number, number + 1)
         rgb = PixelFormat(alpha=clip.pixels.alpha)
         coverage = geometry.coverage if geometry.stereo == "mono" else None
-        planes = tuple(paint(eye_field(planes, clip.pixels, coverage, _CPU), rgb, _CPU))
+        planes = tuple(paint(eye_field(planes, clip.pixels, coverage, _CPU), rgb, tile_side(_CPU)))
         return Photo(_as_displayed(planes, matrix, is_on_its_side) if matrix else planes, rgb)
 
     return Source(

@@ -73,13 +73,22 @@ def serving(sources: Sequence[Source], listener: socket.socket) -> Iterator[str]
     config = uvicorn.Config(
         make_app(sources, root), http="h11", ws="none", lifespan="off", log_config=None, proxy_headers=False
     )
-    server = uvicorn.Server(config)
+    server = _Server(config)
     thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
     address = f"http://{_LOOPBACK}:{listener.getsockname()[1]}{root}/"
     thread.start()
     try:
         yield address
     finally:
-        # A browser holds a video's download open for as long as its tab is.
-        server.should_exit = server.force_exit = True
+        server.should_exit = True
         thread.join()
+
+
+class _Server(uvicorn.Server):
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        """Hang up first: a browser holds a video's download open for as long as its tab is."""
+        for server in self.servers:
+            server.close()
+        for connection in list(self.server_state.connections):
+            connection.transport.abort()
+        await super().shutdown(sockets)

@@ -5,9 +5,6 @@ import { clamp, degrees, multiply, radians, rotation, wrap } from "./matrix.js";
 const FOV_RANGE_DEG = [0.5, 150];
 const FLAT_REACH_DEG = degrees(1);
 
-// What the address shows is then exactly what is drawn.
-const rounded = (angle) => Math.round(angle * 1000) / 1000;
-
 export class Camera {
   yaw = 0;
   pitch = 0;
@@ -26,9 +23,12 @@ export class Camera {
   look({ yaw = this.yaw, pitch = this.pitch, fov = this.fov }) {
     const [mostYaw, mostPitch] = this.isSpherical ? [180, 90] : [FLAT_REACH_DEG, FLAT_REACH_DEG];
     if (this.isSpherical && Math.abs(yaw) > 180) yaw = wrap(yaw + 180, 360) - 180;
+    fov = clamp(fov, ...FOV_RANGE_DEG);
+    // Far finer than a pixel, yet short enough for the address to hold exactly what is drawn.
+    const rounded = (angle) => Number(angle.toFixed(4 - Math.floor(Math.log10(fov))));
     this.yaw = rounded(clamp(yaw, -mostYaw, mostYaw));
     this.pitch = rounded(clamp(pitch, -mostPitch, mostPitch));
-    this.fov = rounded(clamp(fov, ...FOV_RANGE_DEG));
+    this.fov = rounded(fov);
     this.onMove();
   }
 

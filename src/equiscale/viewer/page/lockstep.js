@@ -75,9 +75,10 @@ export class Lockstep {
   #seek(moment) {
     const frames = this.timeline.framesOf(moment);
     return Promise.all(
-      this.lanes.map(({ video, track, number }) => {
+      this.lanes.map(async ({ video, track, number }) => {
         video.currentTime = track.middleOf(frames[number]);
-        return next(video, "seeked");
+        await next(video, "seeked");
+        if (track.frameAt(video.currentTime) !== frames[number]) throw new Error("The video cannot be sought.");
       }),
     );
   }

@@ -31,7 +31,7 @@ export function introduce({ sides }, { timeline }) {
   if (timeline.leftOver > 0.1) {
     showNote(`The clips differ in length, so the last ${timeline.leftOver.toFixed(1)} s of one is left out.`);
   }
-  if (sides.some(({ file }) => file.hdr)) showNote("HDR is shown without tone mapping while still.");
+  if (sides.some(({ file }) => file.hdr)) showNote("HDR is shown without tone mapping, so its colours look flat.");
 }
 
 export function update(stage, player) {

@@ -3,7 +3,7 @@
 import { Lockstep } from "./lockstep.js";
 import { Timeline } from "./timeline.js";
 
-const BY_SERVER = "This browser cannot play the video itself, so it is shown frame by frame, without sound.";
+const BY_SERVER = "The browser cannot play this itself, so it is shown frame by frame, without sound.";
 
 /** Fires "change", and "note" with a line for the user. */
 export class Player extends EventTarget {
@@ -11,6 +11,7 @@ export class Player extends EventTarget {
   playing = false;
   muted = true;
   #lockstep = null; // a promise, once it has been needed
+  #shown = 0;
   #wish = null;
   #interruption = null;
   #isWorking = false;
@@ -66,20 +67,22 @@ export class Player extends EventTarget {
       }
     } finally {
       this.#isWorking = this.playing = false;
+      this.moment = this.#shown; // after a failure, the counter must not name a frame that never came
       this.#announce();
     }
   }
 
   async #show({ moment, draft }) {
-    if (draft && (await this.#natively((lockstep) => lockstep.show(moment)))) return;
-    await this.stage.showStills(this.timeline.framesOf(moment));
+    const isDrafted = draft && (await this.#natively((lockstep) => lockstep.show(moment)));
+    if (!isDrafted) await this.stage.showStills(this.timeline.framesOf(moment));
+    this.#shown = moment;
   }
 
   async #playOn(signal) {
     const { timeline } = this;
     const arrive = (moment) => {
       if (signal.aborted) return;
-      this.moment = moment;
+      this.moment = this.#shown = moment;
       this.#announce();
     };
     const following = (this.moment + 1) % timeline.count;
