@@ -1,6 +1,4 @@
-"""What a network owes `pack`, `render` and `unpack`."""
-
-from dataclasses import dataclass
+"""What a network owes `pack`."""
 
 from torch import Tensor
 
@@ -9,25 +7,23 @@ from equiscale.sphere.fields import Field
 from equiscale.sphere.resizing import resized
 
 
-@dataclass(frozen=True)
-class Coding:
-    """How the JPEG that a network reads was quantised. Steps are in 8-bit levels."""
-
-    luma_step: float
-    chroma_step: float
-    subsampled: bool
-
-
 class Rescaler(Network):
     """Makes the small picture of a packed file, and reads it back."""
 
     shrinks: tuple[int, ...]
-    allows_subsampling = True
+    keeps_picture = True
+    """Whether the small picture is only a picture. If not, its colours also carry a code."""
 
     def reduce(self, rgb: Field, size_hw: tuple[int, int]) -> Field:
         """The small (1, 3, height, width) picture that is coded."""
         return resized(rgb, size_hw, "lanczos")
 
     def table_shapes(self, luma: Tensor, chroma: Tensor) -> Tensor | None:
-        """(2, 64) steps for these (blocks, 64) coefficients, up to a factor. None leaves them to the coder."""
+        """(2, 64) relative steps for these (blocks, 64) coefficients. None leaves them to the coder."""
         return None
+
+
+def widened(pixels: range, halo: int, unit: int = 1, origin: int = 0) -> range:
+    """`pixels` with a halo, and on to whole cells of `unit`, which are counted from `origin`."""
+    start, stop = pixels.start - halo, pixels.stop + halo
+    return range(start - (start - origin) % unit, stop + (origin - stop) % unit)

@@ -8,12 +8,19 @@ import numpy as np
 import torch
 
 from equiscale.errors import InputError, OptionError
-from equiscale.media.photo import Metadata, Photo, read_photo
+from equiscale.media.photo import Metadata, Photo, PhotoFile
+from equiscale.media.photos.carrying import fit_metadata
+from equiscale.media.photos.formats import JPEG
 from equiscale.media.photos.records import unusual_cicp
 from equiscale.media.pictures import is_photo, open_pictures, resolve_geometry
 from equiscale.models.devices import choose_devices
 from equiscale.pixels import PixelFormat
-from equiscale.rescaling.surfaces import Surface, eye_field, paint
+from equiscale.progress import Progress, silent
+from equiscale.rescaling.decoders import find_decoder
+from equiscale.rescaling.format import read_packing
+from equiscale.rescaling.jpeg.reading import read_samples
+from equiscale.rescaling.restoring import restored_eyes
+from equiscale.rescaling.surfaces import Surface, eye_field, paint, split_eyes, tile_side
 from equiscale.sphere.fields import Field
 from equiscale.sphere.geometry import Coverage, Geometry, Layout
 from equiscale.sphere.resizing import resized
@@ -26,6 +33,7 @@ _MOST_SUPERSAMPLING = 16
 class Panorama:
     """Any thread may render from it. `size_hw` is that of the original, and `pixels` of its views."""
 
+    path: Path
     size_hw: tuple[int, int]
     geometry: Geometry
     pixels: PixelFormat
@@ -42,7 +50,7 @@ class Panorama:
     ) -> np.ndarray:
         """`view` as (height, width, 3) 8-bit RGB.
 
-        Without `learned`, a packed file is shown as any viewer would show it. Eye 0 is the top or left one.
+        Without `learned`, a packed file is shown as any viewer would show it. Eye 0 is the left one.
         `antialias` averages over each pixel's area, for a view much coarser than the panorama.
         """
         return np.stack(tuple(self._paint(view, PixelFormat(), learned, eye, antialias)), -1)
@@ -54,18 +62,34 @@ class Panorama:
         return Photo(tuple(planes), self.pixels, metadata=colour)
 
     @torch.inference_mode()
+    def whole(self, progress: Progress = silent) -> Photo:
+        """The panorama at its original size, with its metadata but for the record of its packing."""
+        planes = np.empty((len(self.pixels.plane_sizes(self.size_hw)), *self.size_hw), self.pixels.dtype)
+        for surface, place in zip(self.learned or self.plain, self.geometry.eyes(self.size_hw), strict=True):
+            eye = planes[:, *place]
+            field = resized(surface.whole, (eye.shape[1], eye.shape[2]), "lanczos")
+            paint(field, self.pixels, 2 * tile_side(surface.device), eye, progress)
+        metadata, _ = fit_metadata(self.metadata, self.metadata.format or JPEG)
+        return Photo(tuple(planes), self.pixels, self.geometry, metadata)
+
+    @torch.inference_mode()
     def _paint(self, view: View, pixels: PixelFormat, learned: bool, eye: int, antialias: bool) -> np.ndarray:
+        if (coverage := self.geometry.coverage) is None:
+            raise InputError(
+                f"{self.path} is taken for a flat picture, which has no views. "
+                "If it covers the sphere, add --layout mono."
+            )
         surfaces = self.learned if learned and self.learned else self.plain
         if not 0 <= eye < len(surfaces):
             raise OptionError(
                 f"This panorama is {self.geometry.stereo}, so it has no such eye. Leave --eye out."
             )
         surface = surfaces[eye]
-        field = self._averaged(surface, view) if antialias else surface.seen(view)
-        return paint(field, pixels, surface.device)
+        field = self._averaged(surface, view, coverage) if antialias else surface.seen(view)
+        return paint(field, pixels, tile_side(surface.device))
 
-    def _averaged(self, surface: Surface, view: View) -> Field:
-        span = math.radians(surface.coverage.north_deg - surface.coverage.south_deg)
+    def _averaged(self, surface: Surface, view: View, coverage: Coverage) -> Field:
+        span = math.radians(coverage.north_deg - coverage.south_deg)
         pixel_angle = span * self.geometry.eye_grid[0] / self.size_hw[0]
         factor = min(math.ceil(view.pixel_angle / pixel_angle), _MOST_SUPERSAMPLING)
         fine = replace(view, size_hw=(factor * view.size_hw[0], factor * view.size_hw[1]))
@@ -85,33 +109,40 @@ def open_panorama(
     `model` is needed only for a file that was packed with a model file of your own.
     """
     path, where = Path(path), choose_devices(device)[0]
-    photo = _read_picture(path, layout, frame)
-    geometry = resolve_geometry(layout, photo.geometry, lambda: photo.planes, photo.pixels)
-    coverage = sphere_of(geometry, path)
-    eyes = zip(*([plane[eye] for eye in geometry.eyes(plane.shape)] for plane in photo.planes), strict=True)
-    plain = [Surface(eye_field(eye, photo.pixels, coverage, where), coverage, where) for eye in eyes]
-    pixels = PixelFormat(
-        "gray" if photo.pixels.space == "gray" else "rgb", photo.pixels.bits, alpha=photo.pixels.alpha
-    )
-    return Panorama(photo.size_hw, geometry, pixels, photo.metadata, plain)
-
-
-def sphere_of(geometry: Geometry, path: Path) -> Coverage:
-    if geometry.coverage is None:
-        raise InputError(
-            f"{path} is taken for a flat picture, not a panorama. If it covers the sphere, add --layout mono."
-        )
-    return geometry.coverage
-
-
-def _read_picture(path: Path, layout: Layout | None, frame: int) -> Photo:
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give one photo or video.")
-    if is_photo(path):
-        if frame:
-            raise OptionError(f"{path} is a photo, so it has no frame {frame}. Leave --frame out.")
-        return read_photo(path)
+    packing, is_right_eye_first = None, False
+    if not is_photo(path):
+        photo, is_right_eye_first = _read_frame(path, layout, frame)
+    elif frame:
+        raise OptionError(f"{path} is a photo, so it has no frame {frame}. Leave --frame out.")
+    else:
+        file = PhotoFile.open(path)
+        photo, packing = file.decode(), read_packing(file, path)
+    tagged = packing.exact(photo.geometry, photo.size_hw) if packing else photo.geometry
+    geometry = resolve_geometry(layout, tagged, lambda: photo.planes, photo.pixels)
+    fields = (
+        eye_field(eye, photo.pixels, geometry.coverage, where) for eye in split_eyes(photo.planes, geometry)
+    )
+    plain = [Surface(field, field, geometry.coverage, where) for field in fields]
+    space = photo.pixels.space
+    pixels = PixelFormat("rgb" if space == "ycbcr" else space, photo.pixels.bits, alpha=photo.pixels.alpha)
+    if packing is None:
+        return Panorama(
+            path,
+            photo.size_hw,
+            geometry,
+            pixels,
+            photo.metadata,
+            plain[::-1] if is_right_eye_first else plain,
+        )
+    network = find_decoder(packing, model, path)
+    learned = restored_eyes(read_samples(path.read_bytes()), network, packing.shrink, geometry, where)
+    return Panorama(path, packing.size_hw, geometry, pixels, photo.metadata, plain, learned)
 
+
+def _read_frame(path: Path, layout: Layout | None, frame: int) -> tuple[Photo, bool]:
+    """The frame, and whether its first half is the right eye."""
     from equiscale.media.video import probe_video, read_frames  # photos need no PyAV
 
     geometry, video = open_pictures(path, layout=layout).geometry, probe_video(path)
@@ -121,4 +152,6 @@ def _read_picture(path: Path, layout: Layout | None, frame: int) -> Photo:
     cicp = unusual_cicp(video.signal.primaries, video.signal.transfer)
     # Standard-definition primaries are shown as sRGB, so only BT.2020 and HDR are worth stating.
     is_wide = video.signal.primaries >= 9 or video.signal.transfer in (16, 18)
-    return Photo(planes, video.pixels, geometry, Metadata(cicp=cicp if is_wide else None))
+    photo = Photo(planes, video.pixels, geometry, Metadata(cicp=cicp if is_wide else None))
+    stated = video.tags.with_layout(layout).spherical
+    return photo, stated is not None and stated.eyes in ("bottom-top", "right-left")

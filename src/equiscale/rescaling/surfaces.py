@@ -1,5 +1,7 @@
 """One eye of a panorama, as something to look at."""
 
+import itertools
+import threading
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,11 +9,12 @@ import torch
 from torch import Tensor
 
 from equiscale.colour import plane_fields, rgb_field, to_samples
-from equiscale.models.tiling import cut
 from equiscale.pixels import PixelFormat, Planes
+from equiscale.progress import Progress, silent
 from equiscale.sphere.fields import Field, stack_channels
-from equiscale.sphere.geometry import Coverage
+from equiscale.sphere.geometry import Coverage, Geometry
 from equiscale.sphere.lookup import Footprint, interpolate, view_field
+from equiscale.sphere.padding import window
 from equiscale.sphere.views import View
 
 
@@ -19,19 +22,21 @@ from equiscale.sphere.views import View
 class Surface:
     """Fields here are (1, channels, height, width): RGB, then alpha if there is any."""
 
-    picture: Field
-    coverage: Coverage
+    whole: Field  # the equirectangular picture, for one pass over it
+    kept: Field  # what views are made from; it is cheap to read again
+    coverage: Coverage | None
     device: torch.device
-
-    def whole(self) -> Field:
-        """The equirectangular picture, for one pass over it."""
-        return self.picture
 
     def seen(self, view: View) -> Field:
         def shade(part: Footprint) -> Tensor:
-            return interpolate(self.picture.read(part.rows, part.columns), part.row[None], part.column[None])
+            return interpolate(self.kept.read(part.rows, part.columns), part.row[None], part.column[None])
 
-        return view_field(view, self.picture.size_hw, self.coverage, shade, self.device)
+        assert self.coverage is not None
+        return view_field(view, self.kept.size_hw, self.coverage, shade, self.device)
+
+
+def split_eyes(planes: Planes, geometry: Geometry) -> list[Planes]:
+    return list(zip(*([plane[eye] for eye in geometry.eyes(plane.shape)] for plane in planes), strict=True))
 
 
 def eye_field(eye: Planes, pixels: PixelFormat, coverage: Coverage | None, device: torch.device) -> Field:
@@ -44,16 +49,53 @@ def tile_side(device: torch.device) -> int:
     return 256 if device.type == "cpu" else 1024
 
 
-def tiles(size_hw: tuple[int, int], device: torch.device, unit: int = 1) -> list[tuple[range, range]]:
-    return cut(size_hw, tile_side(device) ** 2, unit, halve=False)
+def tiles(size_hw: tuple[int, int], side: int) -> list[tuple[range, range]]:
+    down, across = (
+        [range(at, min(at + side, length)) for at in range(0, length, side)] for length in size_hw
+    )
+    return list(itertools.product(down, across))
 
 
-def paint(field: Field, pixels: PixelFormat, device: torch.device) -> np.ndarray:
-    """A field of RGB as (planes, height, width) samples of `pixels`, which is RGB or grey."""
-    channels = [1] if pixels.space == "gray" else [0, 1, 2]
-    channels += [3] * pixels.alpha
-    planes = np.empty((len(channels), *field.size_hw), pixels.dtype)
-    for rows, columns in tiles(field.size_hw, device):
+def paint(
+    field: Field, pixels: PixelFormat, side: int, into: np.ndarray | None = None, progress: Progress = silent
+) -> np.ndarray:
+    """`field` as (planes, height, width) samples of `pixels`, which is RGB or grey."""
+    channels = ([1] if pixels.space == "gray" else [0, 1, 2]) + [3] * pixels.alpha
+    planes = np.empty((len(channels), *field.size_hw), pixels.dtype) if into is None else into
+    parts = tiles(field.size_hw, side)
+    for done, (rows, columns) in enumerate(parts, 1):
         values = field.read(rows, columns)[0, channels]
         planes[:, rows.start : rows.stop, columns.start : columns.stop] = to_samples(values, pixels, 0)
+        progress(done, len(parts))
     return planes
+
+
+def remembered(
+    field: Field, channels: int, side: int, coverage: Coverage | None, device: torch.device
+) -> Field:
+    """`field`, with each tile of `side` computed once, when it is first read. Any thread may read."""
+    (height, width), lock = field.size_hw, threading.Lock()
+    store = torch.empty(1, channels, height, width, dtype=torch.float16, device=device)
+    wraps = coverage is not None and coverage.wraps
+    done: set[tuple[int, int]] = set()
+
+    def touched(rows: range, columns: range) -> set[tuple[int, int]]:
+        down, across = np.array([rows.start, rows.stop - 1]), np.arange(columns.start, columns.stop)
+        first, last = down.clip(0, height - 1)
+        if rows.start < 0 or rows.stop > height:  # beyond a pole lie its rows, half a turn on
+            first, last = min(first, max(2 * height - rows.stop, 0)), max(last, min(-rows.start, height) - 1)
+            across = np.append(across, across + width // 2) if wraps else across
+        across = across % width if wraps else across.clip(0, width - 1)
+        return set(
+            itertools.product(range(first // side, last // side + 1), np.unique(across // side).tolist())
+        )
+
+    def read(rows: range, columns: range) -> Tensor:
+        with lock:
+            for row, column in sorted(touched(rows, columns) - done):
+                down, across = slice(row * side, (row + 1) * side), slice(column * side, (column + 1) * side)
+                store[..., down, across] = field.read(range(height)[down], range(width)[across])
+                done.add((row, column))
+        return window(store, rows, columns, coverage).float()
+
+    return Field(field.size_hw, read)

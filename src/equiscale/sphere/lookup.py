@@ -43,10 +43,11 @@ def view_field(
         down, across = (positions(pixels, device) for pixels in (view_rows, view_columns))
         directions = view.directions_at(down[:, None], across)
         row, column = to_pixels(directions, size_hw, coverage)
-        seen = None
-        if coverage != SPHERE or view.projection == "fisheye":
-            on_row, on_column = row.clamp(-0.5, height - 0.5), column.clamp(-0.5, width - 0.5)
-            seen = directions.any(-1) & ((row - on_row).abs() + (column - on_column).abs() < 0.01)
+        seen = directions.any(-1) if view.projection == "fisheye" else None
+        if coverage != SPHERE:
+            on_row = row.clamp(-0.5, height - 0.5)
+            on_column = column if coverage.wraps else column.clamp(-0.5, width - 0.5)
+            seen = directions.any(-1) & (row == on_row) & (column == on_column)
             row, column = on_row, on_column
         if coverage.wraps:  # count columns from the middle pixel's, so that the seam splits nothing
             column = column - width * ((column - column[len(down) // 2, len(across) // 2]) / width).round()

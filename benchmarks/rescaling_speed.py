@@ -1,0 +1,85 @@
+"""Time of a view beside the paper-size renderer, and time and memory of packing large photos, as JSON lines.
+
+Each measurement has a process of its own. Linux and macOS.
+"""
+
+import argparse
+import json
+import multiprocessing
+import resource
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+from large_photo import write_source
+
+import equiscale
+
+
+def seconds(job: Callable[..., object], *arguments: object, **settings: object) -> float:
+    started = time.perf_counter()
+    job(*arguments, **settings)
+    return round(time.perf_counter() - started, 3)
+
+
+def time_views(source: Path, device: str) -> dict[str, float]:
+    """A first view restores what it shows; a repeated one finds that done."""
+    import torch
+
+    from equiscale.models.files import save_model
+    from equiscale.models.resvr.network import Resvr
+    from equiscale.sphere.views import View
+
+    packed, paper = source.with_name("views.jpg"), source.with_name("paper.safetensors")
+    # Only the renderer is timed, and its time does not depend on its weights.
+    save_model(Resvr(4, {"downsampler_width": 4}), paper)
+    view, figures = View(size_hw=(1024, 1024), yaw_deg=20, pitch_deg=10), {"threads": torch.get_num_threads()}
+    for name, model, shrink in (("pack", None, 1), ("resvr_small", "resvr-small", 4), ("paper", paper, 4)):
+        equiscale.pack(source, packed, model=model, shrink=shrink, device=device, overwrite=True)
+        panorama = equiscale.open_panorama(packed, model=model, device=device)
+        panorama.render(View(size_hw=(8, 8), yaw_deg=180, fov_deg=1))  # starts the libraries
+        figures[f"{name}_first_s"] = seconds(panorama.render, view)
+        figures[f"{name}_repeated_s"] = seconds(panorama.render, view)
+    return figures | {
+        f"{kind}_share_of_paper": round(figures[f"pack_{kind}_s"] / figures[f"paper_{kind}_s"], 4)
+        for kind in ("first", "repeated")
+    }
+
+
+def time_command(name: str, source: Path, target: Path, device: str) -> dict[str, float]:
+    taken = seconds(getattr(equiscale, name), source, target, device=device, overwrite=True)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return {"seconds": taken, "peak_mb": round(peak / (2**20 if sys.platform == "darwin" else 2**10))}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("photo", type=Path, help="any photo, for its detail")
+    parser.add_argument("--widths", type=int, nargs="*", default=[8192, 11904], help="of the photos to pack")
+    parser.add_argument("--device", default="cpu")
+    arguments = parser.parse_args()
+
+    context = multiprocessing.get_context("spawn")
+    with (
+        tempfile.TemporaryDirectory() as name,
+        ProcessPoolExecutor(1, context, max_tasks_per_child=1) as pool,
+    ):
+        source, packed, result = (Path(name, f"{stem}.jpg") for stem in ("in", "packed", "out"))
+        pool.submit(write_source, source, arguments.photo, 4096).result()
+        print(json.dumps(pool.submit(time_views, source, arguments.device).result()), flush=True)
+        for width in arguments.widths:
+            pool.submit(write_source, source, arguments.photo, width).result()
+            for command, *paths in (
+                ("pack", source, packed),
+                ("render", packed, result),
+                ("unpack", packed, result),
+            ):
+                figures = pool.submit(time_command, command, *paths, arguments.device).result()
+                print(json.dumps({"command": command, "width": width, **figures}), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,61 @@
+"""`equiscale pack`."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+import equiscale
+from equiscale.cli import rescaling
+from equiscale.cli.terminal import printable, progress_bar
+from equiscale.errors import OptionError
+
+_UNITS = {"": 1, "k": 10**3, "m": 10**6}
+
+
+def command(
+    source: Annotated[Path, Argument(metavar="IN", help="A 360 photo, or a folder of them.", readable=False)],
+    target: Annotated[
+        Path, Option("--output", "-o", metavar="OUT", help="A .jpg, or a folder.", readable=False)
+    ],
+    max_bytes: Annotated[
+        str | None, Option(metavar="N", help="Of each file: 800000, 800k or 1.5M. Default: 0.3 bit a pixel.")
+    ] = None,
+    shrink: Annotated[
+        Literal["auto", "1", "2", "4"], Option(help="auto takes whichever restores best.")
+    ] = "auto",
+    max_width: Annotated[int | None, Option(metavar="N", help="Of the JPEG. Default: 8192.")] = None,
+    model: Annotated[
+        str | None, Option(metavar="NAME|FILE", help="pack (the default) or resvr-small.")
+    ] = None,
+    layout: rescaling.LayoutOption = None,
+    device: rescaling.DeviceOption = "auto",
+    overwrite: rescaling.OverwriteOption = False,
+) -> None:
+    """Pack a panorama into a small JPEG that any 360 viewer opens.
+
+    `render` and `unpack` recover sharp views and the full size from it.
+    """
+    with progress_bar("photos") as progress:
+        results = equiscale.pack(
+            source,
+            target,
+            max_bytes=None if max_bytes is None else _bytes(max_bytes),
+            shrink="auto" if shrink == "auto" else int(shrink),
+            max_width=max_width,
+            model=model,
+            layout=layout,
+            device=device,
+            overwrite=overwrite,
+            progress=progress,
+        )
+    for result in results:
+        print(printable(str(result.path)))
+
+
+def _bytes(text: str) -> int:
+    size = re.fullmatch(r"(\d{1,12}(?:\.\d{1,6})?) ?([km]?)b?", text.strip().lower())
+    if not size:
+        raise OptionError(f"--max-bytes {text} is not a size. Write it as 800000, 800k or 1.5M.")
+    return int(round(float(size[1]) * _UNITS[size[2]], 3))

@@ -1,0 +1,1 @@
+"""The default decoder of packed photos."""

@@ -1,0 +1,1 @@
+"""ResVR (Li et al., 2024): joint rescaling and viewport rendering."""

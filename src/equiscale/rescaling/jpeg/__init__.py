@@ -1,0 +1,1 @@
+"""A baseline JPEG coder that spends a given number of bytes where they lower the error most."""

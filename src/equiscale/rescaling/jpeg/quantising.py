@@ -1,0 +1,87 @@
+"""From coefficients to whole numbers, at a given step or within a given size."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from equiscale.rescaling.jpeg.spectrum import Spectrum
+from equiscale.rescaling.jpeg.trellis import LARGEST, round_ac, round_dc
+from equiscale.rescaling.jpeg.writing import Quantised
+
+FINEST, COARSEST = 0.25, 255.0
+BIT_PRICE = 0.085
+"""The squared error, in steps, that is accepted to save one bit."""
+
+_DC_STEP = 0.8  # of the others
+_TRIALS = 16
+# Each entry is rounded at a threshold of its own, so that the size follows the step smoothly.
+_THRESHOLDS = (0.5 + np.arange(128).reshape(2, 64) * (math.sqrt(5) - 1) / 2) % 1
+
+
+@dataclass
+class Quantiser:
+    """Each call starts from the step and the code lengths that the last one ended with."""
+
+    shapes: np.ndarray  # (2, 64): the tables, in steps
+    importance: np.ndarray  # (2, 64): of each coefficient's squared error, beside the spectrum's weights
+    step: float = 16.0
+    bit_price: float = BIT_PRICE
+    lengths: np.ndarray | None = None
+
+    @staticmethod
+    def flat(subsampled: bool) -> "Quantiser":
+        """Equal steps give the least squared error; a subsampled value counts for four pixels."""
+        shapes = np.ones((2, 64)) * [[1], [0.5 if subsampled else 1]]
+        shapes[:, 0] *= _DC_STEP
+        return Quantiser(shapes, np.ones((2, 64)))
+
+    @staticmethod
+    def shaped(shapes: np.ndarray) -> "Quantiser":
+        """For learned tables, which make an error of one step equally bad everywhere."""
+        return Quantiser(shapes, shapes**-2)
+
+    def at(self, spectrum: Spectrum, step: float) -> Quantised:
+        tables = np.floor(step * self.shapes + _THRESHOLDS).clip(1, 255).astype(np.uint8)
+        steps = tables.astype(np.float32)[[0, 1, 1]]
+        if self.lengths is None:
+            rough = [_dead_zone(values / by) for values, by in zip(spectrum.components, steps, strict=False)]
+            self.lengths = Quantised(spectrum.size_hw, spectrum.subsampled, tables, rough).lengths
+        components = []
+        emphases = (self.importance[[0, 1, 1]] * steps**2 / (self.bit_price * step**2)).astype(np.float32)
+        for index, (values, weight) in enumerate(zip(spectrum.components, spectrum.weights, strict=True)):
+            dc_lengths, ac_lengths = self.lengths[2:] if index else self.lengths[:2]
+            rounded = round_ac(values, steps[index], weight, emphases[index], ac_lengths)
+            rounded[:, 0] = round_dc(values[:, 0] / steps[index, 0], weight * emphases[index, 0], dc_lengths)
+            components.append(rounded)
+        result = Quantised(spectrum.size_hw, spectrum.subsampled, tables, components)
+        self.step, self.lengths = step, result.lengths
+        return result
+
+    def within(self, spectrum: Spectrum, most_bytes: int, *, slack: float = 0.004) -> Quantised | None:
+        """The finest coding that fits, leaving about `slack` of the bytes at most. None if none does."""
+        best, step, slope = None, self.step, -1.0
+        too_fine, fits, last = 0.0, math.inf, None
+        for _ in range(_TRIALS):
+            result = self.at(spectrum, step)
+            size = len(result.coded)
+            if size > most_bytes:
+                too_fine = step
+            else:
+                best, fits = result, step
+            if 0 <= most_bytes - size <= slack * most_bytes or fits <= FINEST or too_fine >= COARSEST:
+                break
+            if last and abs(math.log(step / last[0])) > 0.01:
+                slope = min(max(math.log(size / last[1]) / math.log(step / last[0]), -2), -0.2)
+            last = step, size
+            step *= min(max((max(most_bytes, 1) * (1 - slack / 2) / size) ** (1 / slope), 1 / 8), 8)
+            if not too_fine < step < fits:
+                step = math.sqrt(too_fine * fits)
+            step = min(max(step, FINEST), COARSEST)
+        self.step = min(fits, COARSEST)
+        return best
+
+
+def _dead_zone(values: np.ndarray) -> np.ndarray:
+    """Rounding that favours zero about as the trellis will, for a first guess at the codes."""
+    return (values + np.copysign(np.float32(1 / 3), values)).clip(-LARGEST, LARGEST).astype(np.int16)

@@ -1,0 +1,121 @@
+"""`pack`: a panorama, or a folder of them, as small JPEG files."""
+
+import logging
+import os
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from equiscale.errors import EquiscaleError, InputError, OutputError
+from equiscale.files import replacing
+from equiscale.media.photos.formats import JPEG
+from equiscale.media.pictures import is_photo
+from equiscale.models.devices import choose_devices
+from equiscale.progress import Progress, silent
+from equiscale.rescaling.decoders import choose_rescaler
+from equiscale.rescaling.packer import Packer
+from equiscale.rescaling.rendering import check_paths
+from equiscale.sphere.geometry import Layout
+from equiscale.upscaling.targets import check_not_source, check_source, check_writable
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Packed:
+    path: Path
+    size_hw: tuple[int, int]  # of the JPEG
+    shrink: int
+    file_bytes: int
+
+
+def pack(
+    source: Path | str,
+    target: Path | str,
+    *,
+    max_bytes: int | None = None,
+    shrink: int | Literal["auto"] = "auto",
+    max_width: int | None = None,
+    model: str | Path | None = None,
+    layout: Layout | None = None,
+    device: str = "auto",
+    overwrite: bool = False,
+    progress: Progress = silent,
+) -> list[Packed]:
+    """Write a JPEG that any 360 viewer opens, and from which `render` and `unpack` recover the detail.
+
+    `max_bytes` limits each whole file; the default is 0.3 bit for each pixel of the original, plus its
+    metadata. "auto" shrinks by whichever of 1, 2 and 4 restores best within `max_width`, which is 8192
+    by default. A folder's photos go into the folder `target`; one that fails does not stop the others.
+    """
+    source, target = Path(source), Path(target)
+    packer = Packer(choose_rescaler(model), max_bytes, shrink, max_width, layout, choose_devices(device)[0])
+    check_source(source)
+    if not source.is_dir():
+        target = target / _jpeg_name(source) if os.path.isdir(target) else target  # noqa: PTH112
+        return [_pack_one(packer, source, target, overwrite)]
+
+    targets, done, failed = _folder_targets(source, target), [], []
+    inputs = {os.path.realpath(photo): photo for photo in targets}
+    for number, (photo, result) in enumerate(targets.items(), 1):
+        try:
+            check_not_source(inputs.get(os.path.realpath(result), photo), result)
+            if overwrite or not os.path.lexists(result):
+                done.append(_pack_one(packer, photo, result, overwrite))
+            else:
+                log.info(f"Skipping {photo.name}: {result} exists. --overwrite replaces it.")
+        except EquiscaleError as error:
+            log.error(f"{photo.name} failed: {error}")
+            failed.append(photo.name)
+        progress(number, len(targets))
+    if failed:
+        names = ", ".join(failed[:10]) + ", ..." * (len(failed) > 10)
+        raise InputError(f"{len(failed)} of {len(targets)} photos failed: {names}.")
+    return done
+
+
+def _pack_one(packer: Packer, source: Path, target: Path, overwrite: bool) -> Packed:
+    if target.suffix.lower() not in JPEG.suffixes:
+        raise OutputError(
+            f"A packed photo is a JPEG, so it cannot be called {target.name}. End the name in .jpg."
+        )
+    check_paths(source, target, overwrite)
+    data, size_hw, shrink = packer.pack(source)
+    with replacing(target) as draft:
+        draft.write_bytes(data)
+    log.info(f"{target.name}: {size_hw[1]}x{size_hw[0]} (shrink {shrink}), {len(data):,} bytes.")
+    return Packed(target, size_hw, shrink, len(data))
+
+
+def _jpeg_name(photo: Path) -> str:
+    return photo.name if photo.suffix.lower() in (".jpg", ".jpeg") else f"{photo.stem}.jpg"
+
+
+def _folder_targets(folder: Path, target: Path) -> dict[Path, Path]:
+    try:
+        names = {
+            p: _jpeg_name(p) for p in sorted(folder.iterdir()) if is_photo(p) and not p.name.startswith(".")
+        }
+    except OSError as error:
+        raise InputError(f"Cannot read {folder}: {error.strerror}.") from error
+    if not names:
+        raise InputError(f"{folder} holds no photos. Folders inside it are not searched.")
+    if os.path.exists(target) and folder.samefile(target):  # noqa: PTH110
+        raise OutputError(f"{target} holds the originals. Choose another folder for the packed photos.")
+    _make_folder(target)
+    uses = Counter(name.casefold() for name in names.values())
+    return {  # hall.png beside hall.jpg becomes hall.png.jpg
+        photo: target / (f"{photo.name}.jpg" if name != photo.name and uses[name.casefold()] > 1 else name)
+        for photo, name in names.items()
+    }
+
+
+def _make_folder(target: Path) -> None:
+    if os.path.isfile(target) or is_photo(target):  # noqa: PTH113
+        raise OutputError(f"A folder of photos needs a folder for its results, and {target} names a file.")
+    try:
+        target.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise OutputError(f"Cannot create {target}: {error.strerror}. Choose another output.") from error
+    check_writable(target)
