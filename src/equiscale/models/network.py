@@ -40,6 +40,8 @@ class Network(nn.Module):
     tile_pixels = 100_000
     """The input pixels of a tile on a CPU, chosen so that activations stay in its cache."""
     allows_half_precision = True
+    allows_bfloat16 = False
+    """Whether pixels bypass the layers that autocast narrows: bfloat16 cannot hold them."""
     wraps_itself = False
     """Whether a tile that spans the full turn needs no halo at the seam."""
 

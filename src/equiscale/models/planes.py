@@ -33,6 +33,8 @@ class PlaneSettings(BaseModel):
 
 
 class PlaneNet(PlaneNetwork):
+    allows_bfloat16 = True
+
     def __init__(self, scale: int, settings: dict[str, Any]) -> None:
         super().__init__()
         sizes = PlaneSettings.model_validate(settings)

@@ -12,7 +12,9 @@ import torch
 
 from equiscale.errors import ModelError, OptionError
 from equiscale.models.chunks import Chunk, chunks
+from equiscale.models.devices import has_fast_bfloat16, prepare
 from equiscale.models.files import Model
+from equiscale.models.network import Network
 from equiscale.models.painting import Layer, Painter
 from equiscale.models.tiling import cut
 from equiscale.pixels import PixelFormat, Planes
@@ -48,6 +50,8 @@ class Upscaler:
         self._workers = workers or (torch.get_num_threads() if on_cpu else 2)
         self._geometry, self._pixels, self._out_hw = geometry, pixels, out_hw
         self._ratio = math.sqrt(math.prod(out_hw) / math.prod(in_hw))
+        self._low_precision = _low_precision(model.network, pixels, device)
+        prepare(device)
         down, across = geometry.eye_grid
         network = model.network if on_cpu else copy.deepcopy(model.network).to(device)
         self._painter = Painter(
@@ -104,9 +108,11 @@ class Upscaler:
     def _paint(self, layer: Layer, rows: range, columns: range, targets: list[Planes]) -> None:
         """Paint a tile; if memory runs out, paint it in parts and cut later frames smaller."""
         device = self._painter.device
-        half = device.type == "cuda" and self._painter.network.allows_half_precision
         try:
-            with torch.inference_mode(), torch.autocast(device.type, torch.float16, enabled=half):
+            with (
+                torch.inference_mode(),
+                torch.autocast(device.type, self._low_precision, bool(self._low_precision)),
+            ):
                 return self._painter.paint(layer, rows, columns, targets)
         except RuntimeError as error:
             if "out of memory" not in str(error):  # Apple's GPU has no error class of its own
@@ -122,6 +128,14 @@ class Upscaler:
             log.info(f"{device} ran out of memory; going on with smaller tiles.")
         for down, across in cut((len(rows), len(columns)), area, self._unit(layer), halve=False):
             self._paint(layer, rows[down.start : down.stop], columns[across.start : across.stop], targets)
+
+
+def _low_precision(network: Network, pixels: PixelFormat, device: torch.device) -> torch.dtype | None:
+    """A faster type, if its rounding stays well under one level of the picture."""
+    if device.type == "cuda":
+        return torch.float16 if network.allows_half_precision and pixels.bits <= 10 else None
+    allowed = network.allows_bfloat16 and pixels.bits == 8 and has_fast_bfloat16(device)
+    return torch.bfloat16 if allowed else None
 
 
 def _finished(results: list[Planes], jobs: list[Future[None]]) -> list[Planes]:
