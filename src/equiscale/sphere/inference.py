@@ -8,7 +8,7 @@ from equiscale.sphere.geometry import FRONT_HALF, SPHERE, Geometry, Stereo
 
 _THUMBNAIL = 48
 _SHAPE_TOLERANCE = 0.005  # encoders round sizes to even numbers or to blocks
-_LEAST_LIKENESS = 0.5
+_LEAST_LIKENESS = 0.55
 _LEAST_DETAIL = 0.002  # of the picture's peak; plain halves match without being eyes
 _BLANK = 0.02
 
