@@ -123,6 +123,11 @@ def test_chroma_siting_is_kept(tmp_path, siting, codec, suffix):
     assert probe_video(run(source, f"out.{suffix}", codec=codec)).signal.siting == siting
 
 
+def test_chroma_of_no_stated_siting_is_not_shifted(tmp_path):
+    clip = probe_video(write_clip(tmp_path / "in.mkv", 1, codec="ffv1", options={}))
+    assert (clip.signal.siting, clip.pixels.chroma_offset) == (None, (0, 0))
+
+
 @pytest.mark.parametrize("codec", ["h264", "hevc", "av1"])
 def test_hdr10_is_in_the_stream_itself(tmp_path, codec):
     levels = (

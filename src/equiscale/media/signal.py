@@ -77,13 +77,16 @@ def pixel_format(stored: av.VideoFormat, size_hw: tuple[int, int], signal: Signa
         space = "rgb"
     depth = max(component.bits for component in stored.components)
     sixteen = av.VideoFormat(stored.name, 16, 16)
+    subsampling = (16 // sixteen.chroma_height(), 16 // sixteen.chroma_width())
+    # Chroma of no stated siting is resampled about its centres. Full chroma may yet be reduced for a codec.
+    siting = signal.siting or ("left" if subsampling == (1, 1) else "center")
     is_high_definition = size_hw[0] > 576 or size_hw[1] >= 1280  # how players guess a missing matrix
     for bits in (8, 9, 10, 12, 14, 16):
         pixels = PixelFormat(
             space=space,
             bits=bits,
-            subsampling=(16 // sixteen.chroma_height(), 16 // sixteen.chroma_width()),
-            siting=signal.siting or "left",
+            subsampling=subsampling,
+            siting=siting,
             matrix=_MATRICES.get(signal.matrix, "bt709" if is_high_definition else "bt601"),
             full_range=signal.range == FULL_RANGE if signal.range and space != "rgb" else space != "ycbcr",
             alpha=alpha,
