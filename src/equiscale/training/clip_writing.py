@@ -32,7 +32,8 @@ class ClipWriter:
     def write(self, name: str, frames: Iterable[Tensor]) -> None:
         """`frames` are (3, height, width) RGB, with the user's saliency map, if any, as a fourth channel."""
         small: dict[bool, list[Tensor]] = {self._is_fisheye(kind): [] for kind in self.degradations}
-        viewed, given = [], []
+        viewed: list[Tensor] = []
+        given: list[Tensor] = []
         for number, frame in enumerate(frames):
             rgb = (frame[:3] * 255).round().clamp(0, 255) / 255  # the truth is what its file holds
             self._save(Path(TRUTH, name), number, rgb)

@@ -33,7 +33,9 @@ _GOOD_FLOW = 0.1  # pixels; larger errors count less and less, since many are of
 class Stage(Section):
     until: Annotated[float, Field(gt=0, le=1)] = 1  # the fraction of the budget at which it ends
     trains: Literal["all", "all-but-flow", "flow"] = "all"
-    clip_lengths: dict[PositiveInt, PositiveFloat] = Field({})  # relative odds; by default data.frames
+    clip_lengths: dict[PositiveInt, PositiveFloat] = Field(
+        default={}
+    )  # relative odds; by default data.frames
     additions: bool = True  # without them spatial offsets stay zero and neighbours are not predicted
 
 

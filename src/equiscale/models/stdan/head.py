@@ -16,7 +16,7 @@ class Head(nn.Module):
         super().__init__()
         self.frames = frames = 3 if settings.three_frames else 1
         inputs, blocks, kernel = 5 * settings.width, settings.head_blocks, settings.merge_kernel
-        self.stages = nn.ModuleList()
+        self.stages, self.gain = nn.ModuleList(), settings.residual_gain
         if settings.head == "light":
             self.stack = Stack(inputs, settings.head_width, blocks, kernel)
             self.factors, last_width = [scale], settings.head_width
@@ -36,8 +36,7 @@ class Head(nn.Module):
         features = self.stack(states, wraps)
         for stage, factor in zip(self.stages, self.factors, strict=False):
             features = channels_last(F.pixel_shuffle(F.leaky_relu_(stage(features, wraps), SLOPE), factor))
-        weight: Tensor = self.last.weight
-        bias: Tensor = self.last.bias
+        weight, bias = self.last.weight * self.gain, self.last.bias * self.gain
         if only_current:
             weight, bias = (part.chunk(self.frames)[self.frames // 2] for part in (weight, bias))
         return F.pixel_shuffle(convolve(features, weight, bias, wraps).contiguous(), self.factors[-1])

@@ -39,6 +39,7 @@ class StdanSettings(_Settings):
     head: Literal["full", "light"] = "full"
     head_width: Width = 64  # of the light head, or of the full head's last layers for each frame
     head_blocks: Depth = 5
+    residual_gain: float = Field(default=1, gt=0)  # small values let training take large steps
     three_frames: bool = True
     fusion: float = Field(default=0.01, ge=0, le=1)
 
