@@ -245,12 +245,14 @@ def test_bad_settings_write_nothing(scene, tmp_path, name, settings, error, word
 
 
 def test_photos_that_cannot_be_packed(packed, tmp_path):
+    (tmp_path / "clip.mp4").touch()
     Image.fromarray(smooth((8, 16))).save(tmp_path / "tiny.png")
     Image.fromarray(smooth(channels=4)).save(tmp_path / "clear.png")
     for path, words in (
         (tmp_path / "tiny.png", "too small"),
         (tmp_path / "clear.png", "transparent"),
         (packed, "packed already"),
+        (tmp_path / "clip.mp4", "only photos"),
     ):
         with pytest.raises(InputError, match=words):
             equiscale.pack(path, tmp_path / "out.jpg")

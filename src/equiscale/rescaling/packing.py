@@ -9,6 +9,7 @@ from typing import Literal
 
 from equiscale.errors import EquiscaleError, InputError, OutputError
 from equiscale.files import replacing
+from equiscale.media.codecs import VIDEO_SUFFIXES
 from equiscale.media.photos.formats import JPEG
 from equiscale.media.pictures import is_photo
 from equiscale.models.devices import choose_devices
@@ -53,6 +54,8 @@ def pack(
     packer = Packer(choose_rescaler(model), max_bytes, shrink, max_width, layout, choose_devices(device)[0])
     check_source(source)
     if not source.is_dir():
+        if source.suffix.lower() in VIDEO_SUFFIXES:
+            raise InputError(f"{source} is a video, and only photos are packed. Export a frame of it first.")
         target = target / _jpeg_name(source) if os.path.isdir(target) else target  # noqa: PTH112
         return [_pack_one(packer, source, target, overwrite)]
 

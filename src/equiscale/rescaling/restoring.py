@@ -22,7 +22,7 @@ from equiscale.sphere.geometry import Coverage, Geometry
 from equiscale.sphere.lookup import Footprint, positions, view_field
 from equiscale.sphere.views import View
 
-_POINTS_A_SIDE = 8  # of a tile: the points that the implicit renderer takes at once
+_RUNS_A_TILE = 32  # the implicit renderer has many values for each point, so it takes few at once
 
 
 def restored_eyes(
@@ -141,7 +141,7 @@ def _implicit(
 
 def _query(renderer: Renderer, window: Tensor, row: Tensor, column: Tensor, shapes: Tensor) -> Tensor:
     """(1, 3, m, n) colours at (m, n) positions in a `window` of colours and features."""
-    count = math.ceil(row.numel() / (_POINTS_A_SIDE * tile_side(row.device)))
+    count = math.ceil(_RUNS_A_TILE * row.numel() / tile_side(row.device) ** 2)
     parts = zip(
         *(values.flatten(0, 1)[None].chunk(count, 1) for values in (row, column, shapes)), strict=True
     )

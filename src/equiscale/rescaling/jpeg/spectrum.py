@@ -47,14 +47,15 @@ def analyse(levels: Tensor, areas: Tensor, subsampled: bool) -> Spectrum:
         by_row = weight.view(rows // 8, -1).mean(1) * RGB_ERRORS[index] * (4 if is_halved else 1)
         if is_halved:  # the transform keeps energy, so what the blocks lack is the error
             full = Field.of(plane, None).read(range(padded_hw[0]), range(padded_hw[1]))
-            before = torch.linalg.vector_norm(
-                full.reshape(rows // 8, -1), dim=1, dtype=torch.float64
-            ).square()
-            after = torch.linalg.vector_norm(blocks.flatten(1), dim=1, dtype=torch.float64).square()
-            lost += float((before / 4 - after).float() @ by_row)
+            lost += float((_energy(full, rows // 8) / 4 - _energy(blocks, rows // 8)).float() @ by_row)
         components.append(blocks.flatten(0, 1).numpy())
         weights.append(to_scan(by_row[:, None, None].expand(-1, columns // 8, 1), is_grouped)[:, 0].numpy())
     return Spectrum((height, width), subsampled, components, weights, lost)
+
+
+def _energy(values: Tensor, bands: int) -> Tensor:
+    """The sum of squares in each of `bands` along the first axis."""
+    return torch.linalg.vector_norm(values, dim=-1).double().square().view(bands, -1).sum(1)
 
 
 def squared_error(spectrum: Spectrum, quantised: Quantised) -> float:
