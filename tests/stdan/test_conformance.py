@@ -65,5 +65,5 @@ def test_every_stage_matches(network, expected):
     assert_close(torch.stack([torch.cat(clip) for clip in states])[:, :, ::12, ::7, ::5], expected["states"])
 
     estimates = network.estimate(frames, states, False, only_current=False)
-    output = torch.cat([torch.cat(clip) for clip in estimates], 1)
+    output = torch.cat([torch.cat(three, 1) for three in estimates])
     assert_close(output[:, :, expected["rows"]][..., expected["cols"]], expected["output"])

@@ -8,6 +8,7 @@ from support.training import TINY_STDAN, as_tensor, panning, random_stdan, scene
 from equiscale.errors import ModelError
 from equiscale.models.architectures import build_network
 from equiscale.models.network import Place
+from equiscale.models.stdan import deformable
 from equiscale.models.stdan.alignment import Angles
 from equiscale.models.stdan.flow import GuidedSpynet
 from equiscale.models.stdan.head import fused
@@ -65,6 +66,13 @@ def test_patches_in_training_go_the_same_way_as_frames_in_use():
     torch.testing.assert_close(whole(network.train(), clip), whole(network.eval(), clip), atol=1e-4, rtol=0)
 
 
+def test_the_sampler_for_gpus_gives_the_same_pictures(monkeypatch):
+    network, clip = random_stdan(), clip_of(3)
+    expected = whole(network, clip)
+    monkeypatch.setattr(deformable, "row_sampler", deformable.grid_sampler)
+    torch.testing.assert_close(whole(network, clip), expected, atol=1e-5, rtol=0)
+
+
 def test_a_frame_draws_on_both_past_and_future():
     network, clip = random_stdan(three_frames=False), clip_of(5)
     for changed in (0, 4):
@@ -89,7 +97,9 @@ def test_spatial_alignment_starts_as_a_plain_convolution():
 def test_fusion_blends_the_three_estimates_of_each_frame():
     previous, current, following = torch.tensor([[1.0, 2, 3], [10, 20, 30], [100, 200, 300]])
     expected = torch.tensor([10 + 0.1 * (2 + 1), 20 + 0.1 * (3 + 100), 30 + 0.1 * (300 + 200)]) / 1.2
-    torch.testing.assert_close(torch.stack(fused([previous, current, following], 0.1)), expected)
+    torch.testing.assert_close(
+        torch.stack(list(fused(zip(previous, current, following, strict=True), 0.1))), expected
+    )
 
 
 def test_guided_flow_follows_a_turn_across_the_seam():

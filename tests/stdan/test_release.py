@@ -69,7 +69,7 @@ def test_code_in_a_checkpoint_is_not_run(tmp_path):
 def test_flat_frames_go_in_independent_chunks_of_twenty_with_the_spheres_latitudes(tmp_path, monkeypatch):
     checkpoint(tmp_path / "theirs.ckpt")
     monkeypatch.setattr(
-        "equiscale.models.stdan.flow.Spynet.forward", lambda _, frame, *rest: 0 * frame[:, :2]
+        "equiscale.models.stdan.flow.Spynet.forward", lambda _, frame, other, wraps: 0 * frame[:, :2]
     )
     network, frames = load_model(tmp_path / "theirs.ckpt").network, panning(0, 22, (4, 16))
     result = equiscale.upscale_frames(frames, model=tmp_path / "theirs.ckpt", layout="flat")

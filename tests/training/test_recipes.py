@@ -46,6 +46,7 @@ def test_an_ablation_differs_from_its_baseline_in_one_thing():
         (PLANES_RECIPE, ['model.architecture="unet"'], "unet"),
         (PLANES_RECIPE, ["model.settings.depth=-1"], "depth"),
         (PLANES_RECIPE, ['data.inputs=["LR"]'], "no x2 inputs"),
+        (PLANES_RECIPE, ["data.pairs=10_000_000_000_000", "steps=10_000_000_000_000"], "Lower data.pairs"),
         (STDAN_RECIPE, ["objective.stages=[{until=0.5}]"], "the last at 1"),
         (STDAN_RECIPE, ["objective.stages=[{clip_lengths={3=1}}]"], "data.frames"),
         (STDAN_RECIPE, ['objective.flow_weights="nowhere.pth"'], "nowhere.pth"),

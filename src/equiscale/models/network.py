@@ -39,6 +39,8 @@ class Network(nn.Module):
     card: Card
     tile_pixels = 100_000
     """The input pixels of a tile on a CPU, chosen so that activations stay in its cache."""
+    tiles_at_once: int | None = None
+    """A limit for networks whose tiles take so much memory that the cores had better share one."""
     allows_half_precision = True
     allows_bfloat16 = False
     """Whether pixels bypass the layers that autocast narrows: bfloat16 cannot hold them."""

@@ -47,7 +47,9 @@ class Upscaler:
         on_cpu = device.type == "cpu"
         self._chunk_frames, self.context = model.network.chunking(geometry.coverage)
         self.tile_pixels = tile_pixels or model.network.tile_pixels * (1 if on_cpu else _GPU_TILE_FACTOR)
-        self._workers = workers or (torch.get_num_threads() if on_cpu else 2)
+        cores = workers or (torch.get_num_threads() if on_cpu else 2)
+        self._workers = min(cores, model.network.tiles_at_once or cores)
+        self._threads_each = cores // self._workers
         self._geometry, self._pixels, self._out_hw = geometry, pixels, out_hw
         self._ratio = math.sqrt(math.prod(out_hw) / math.prod(in_hw))
         self._low_precision = _low_precision(model.network, pixels, device)
@@ -62,7 +64,7 @@ class Upscaler:
         """The result for each frame, but for the first `lead_in` and last `lead_out`, which are only context."""
         # Threads that each take whole tiles never wait for each other, or for a core that the encoder holds.
         threads = torch.get_num_threads()
-        pool = ThreadPoolExecutor(self._workers, initializer=torch.set_num_threads, initargs=(1,))
+        pool = ThreadPoolExecutor(self._workers, initializer=torch.set_num_threads, initargs=(self._threads_each,))
         started: deque[tuple[list[Planes], list[Future[None]]]] = deque()
         try:
             for chunk in chunks(frames, self._chunk_frames, self.context, lead_in, lead_out):

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import re
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,7 +21,7 @@ from equiscale.progress import Progress, silent
 from equiscale.training.objectives import Objective, objective_for
 from equiscale.training.recipe import Recipe, read_recipe
 from equiscale.training.runs import Run
-from equiscale.training.schedule import make_optimiser, rate_at
+from equiscale.training.schedule import Clock, make_optimiser, rate_at
 from equiscale.training.sources import find_sources, split_by_scene
 from equiscale.training.team import Team, joined_team
 
@@ -68,7 +69,18 @@ def train(
         folder = Path(output or Path("runs", plan.name))
         run = Run(folder, plan, sources, tensorboard=tensorboard and team.leads)
         trainer = _Trainer(objective, team, run, learning, preparation if team.leads else silent)
-        return trainer.train(held_out, progress if team.leads else silent)
+        try:
+            return trainer.train(held_out, progress if team.leads else silent)
+        except torch.linalg.LinAlgError as error:  # SOAP meets the gradients before the loss is read
+            raise _diverged(trainer.clock) from error
+        except RuntimeError as error:
+            if not re.search("out of memory|allocate memory|not enough memory", str(error)):
+                raise
+            raise ModelError(f"{team.device} ran out of memory. Lower data.pairs or data.batch.") from error
+
+
+def _diverged(clock: Clock) -> ModelError:
+    return ModelError(f"Training diverged by step {clock.steps}. Lower optimiser.rate.")
 
 
 def _first_network(recipe: Recipe) -> Network:
@@ -145,8 +157,10 @@ class _Trainer:
             )
             progress(round(100 * clock.fraction(recipe)), 100)
         loss = self.team.mean(float(total)) / (clock.steps - first_step)
-        if not math.isfinite(loss):
-            raise ModelError(f"Training diverged before step {clock.steps}. Lower optimiser.rate.")
+        if not (
+            math.isfinite(loss) and all(weight.isfinite().all() for weight in self.objective.parameters())
+        ):
+            raise _diverged(clock)
         return loss
 
     def _renew_pool(self) -> None:

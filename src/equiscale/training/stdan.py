@@ -13,7 +13,7 @@ from equiscale.colour import rgb_to_ycbcr, ycbcr_to_rgb
 from equiscale.errors import InputError, first_fault
 from equiscale.models.files import read_weights
 from equiscale.models.stdan.alignment import Angles
-from equiscale.models.stdan.head import fused
+from equiscale.models.stdan.head import Estimates, fused
 from equiscale.models.stdan.network import Clip, Stdan
 from equiscale.models.stdan.release import load_flow
 from equiscale.sphere.resizing import resize
@@ -101,12 +101,12 @@ class StdanObjective(UpscalingObjective):
         if isinstance(batch, FlowLesson):
             return (self._flow_error(batch) + _GOOD_FLOW).log().mean() * _GOOD_FLOW
         estimates, last_states = self._estimates(batch)
-        result = torch.stack(fused(estimates, self.network.settings.fusion), 1)
+        result = torch.stack(list(fused(estimates, self.network.settings.fusion)), 1)
         loss = self._loss(result, batch, pixel_weights(batch, self.recipe.loss))
-        return loss + self._neighbour_loss(estimates, last_states, batch) if len(estimates) > 1 else loss
+        return loss + self._neighbour_loss(estimates, last_states, batch) if len(estimates[0]) > 1 else loss
 
     def luma(self, batch: Pairs) -> Tensor:
-        rgb = torch.stack(fused(self._estimates(batch)[0], self.network.settings.fusion), 1)
+        rgb = torch.stack(list(fused(self._estimates(batch)[0], self.network.settings.fusion)), 1)
         return rgb_to_ycbcr(rgb, TRAINING_PIXELS.matrix)[:, :, :1]
 
     def validate(self, pool: Pairs) -> dict[str, float]:
@@ -115,7 +115,7 @@ class StdanObjective(UpscalingObjective):
         error = self._flow_error(self._lesson(pool, torch.Generator().manual_seed(0))).median()
         return super().validate(pool) | {"single_frame_gain_db": alone, "flow_error": float(error)}
 
-    def _neighbour_loss(self, estimates: list[Clip], states: Clip, batch: Pairs) -> Tensor:
+    def _neighbour_loss(self, estimates: list[Estimates], states: Clip, batch: Pairs) -> Tensor:
         """Of what each frame makes of the previous one and the next."""
         if self.frame_weights is None:
             factor, weights = self.settings.neighbour_weight, [torch.ones_like(batch.latitude)] * 2
@@ -123,12 +123,12 @@ class StdanObjective(UpscalingObjective):
             learned = torch.stack([self.frame_weights(state) for state in states], 1).float()
             factor, weights = 1, list((learned.sigmoid() / 2).chunk(2, 2))
         last, losses = len(states) - 1, []
-        for clip, step, weight in zip(estimates[::2], (-1, 1), weights, strict=True):
+        for step, weight in zip((-1, 1), weights, strict=True):
             truth = batch.map(itemgetter((slice(None), (torch.arange(last + 1) + step).clamp(0, last))))
-            losses.append(self._loss(torch.stack(list(clip), 1), truth, weight))
+            losses.append(self._loss(torch.stack([three[1 + step] for three in estimates], 1), truth, weight))
         return factor * (losses[0] + losses[1])
 
-    def _estimates(self, batch: Pairs) -> tuple[list[Clip], Clip]:
+    def _estimates(self, batch: Pairs) -> tuple[list[Estimates], Clip]:
         network, stage = self.network, self.stage
         frames = _to_rgb(batch.small_luma, batch.small_chroma).unbind(1)
         with torch.set_grad_enabled(torch.is_grad_enabled() and stage.trains == "all"):
@@ -136,7 +136,7 @@ class StdanObjective(UpscalingObjective):
         longitude = batch.latitude * 0 if batch.longitude is None else batch.longitude
         angles = Angles(batch.latitude[:, 0], longitude[:, 0]) if stage.additions else None
         states = network.propagate(frames, flows, angles, False)
-        return network.estimate(frames, states, False, only_current=not stage.additions), states[-1]
+        return list(network.estimate(frames, states, False, only_current=not stage.additions)), states[-1]
 
     def _loss(self, rgb: Tensor, truth: Pairs, weights: Tensor) -> Tensor:
         """On RGB as in the paper, or on the planes that video keeps when chroma is subsampled."""

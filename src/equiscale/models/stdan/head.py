@@ -1,12 +1,15 @@
 """From a frame's states to residuals for it and its neighbours, and the fusion of the three estimates."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
 
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from equiscale.models.stdan.layers import SLOPE, Conv, Stack, channels_last, convolve
+from equiscale.models.stdan.layers import SLOPE, Conv, Stack, channels_last, convolve, with_neighbours
 from equiscale.models.stdan.settings import StdanSettings
+
+Estimates = tuple[Tensor, ...]
+"""What one frame makes of the previous frame, itself and the next; or of itself alone."""
 
 
 class Head(nn.Module):
@@ -42,16 +45,12 @@ class Head(nn.Module):
         return F.pixel_shuffle(convolve(features, weight, bias, wraps).contiguous(), self.factors[-1])
 
 
-def fused(estimates: Sequence[Sequence[Tensor]], weight: float) -> list[Tensor]:
-    """Each frame's own estimate, blended with those that its neighbours made of it.
-
-    At the ends of the clip, a frame's estimate of its missing neighbour is one of itself.
-    """
-    if len(estimates) == 1:
-        return list(estimates[0])
-    previous, current, following = estimates
-    from_after, from_before = [*previous[1:], following[-1]], [previous[0], *following[:-1]]
-    return [
-        (after + before).mul_(weight).add_(own).div_(1 + 2 * weight)
-        for own, after, before in zip(current, from_after, from_before, strict=True)
-    ]
+def fused(estimates: Iterable[Estimates], weight: float) -> Iterator[Tensor]:
+    """Each frame's own estimate, blended with those that its neighbours made of it."""
+    for before, own, after in with_neighbours(estimates):
+        if len(own) == 1:
+            yield own[0]
+            continue
+        # At the ends of the clip, a frame's estimate of its missing neighbour is one of itself.
+        others = (own[0] if before is own else before[2]) + (own[2] if after is own else after[0])
+        yield others.mul_(weight).add_(own[1]).div_(1 + 2 * weight)

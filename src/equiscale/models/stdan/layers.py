@@ -3,8 +3,9 @@
 `wraps` is an argument, never state, since threads run one network on different tiles at once.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import pairwise
+from typing import TypeVar
 
 import torch
 import torch.nn.functional as F
@@ -12,6 +13,8 @@ from torch import Tensor, nn
 
 from equiscale.sphere.geometry import Coverage
 from equiscale.sphere.padding import pad, window
+
+Frame = TypeVar("Frame")
 
 SLOPE = 0.1
 _RING = Coverage(south_deg=0, north_deg=0)  # columns continue, rows do not
@@ -34,11 +37,21 @@ def blurred(image: Tensor, radius: int, wraps: bool) -> Tensor:
     return total / side**2
 
 
-def each_frame(function: Callable[..., Tensor], *clips: Sequence[Tensor], together: bool) -> list[Tensor]:
+def each_frame(function: Callable[..., Tensor], *clips: Sequence[Tensor], together: bool) -> Iterator[Tensor]:
     """`function` of each frame's batches. One call for all is faster; one for each needs less memory."""
     if not together or not clips[0]:
-        return list(map(function, *clips))
-    return list(function(*(torch.cat(list(clip)) for clip in clips)).chunk(len(clips[0])))
+        return map(function, *clips)
+    return iter(function(*(torch.cat(list(clip)) for clip in clips)).chunk(len(clips[0])))
+
+
+def with_neighbours(frames: Iterable[Frame]) -> Iterator[tuple[Frame, Frame, Frame]]:
+    """The previous, current and next frame. At the ends, a frame stands in for its missing neighbour."""
+    remaining = iter(frames)
+    previous = current = next(remaining)
+    for following in remaining:
+        yield previous, current, following
+        previous, current = current, following
+    yield previous, current, current
 
 
 def convolve(features: Tensor, weight: Tensor, bias: Tensor | None, wraps: bool) -> Tensor:

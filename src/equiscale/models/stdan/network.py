@@ -7,7 +7,8 @@
 Inside, a clip is a list of frames, each (batch, channels, height, width).
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
@@ -19,8 +20,8 @@ from equiscale.models.network import Chunking, Place, RgbNetwork
 from equiscale.models.stdan.alignment import Angles, SpatialAlignment, TemporalAlignment
 from equiscale.models.stdan.deformable import warp
 from equiscale.models.stdan.flow import GuidedSpynet, Spynet
-from equiscale.models.stdan.head import Head, fused
-from equiscale.models.stdan.layers import Stack, blurred, channels_last, each_frame, edges
+from equiscale.models.stdan.head import Estimates, Head, fused
+from equiscale.models.stdan.layers import Stack, blurred, channels_last, each_frame, edges, with_neighbours
 from equiscale.models.stdan.settings import StdanSettings
 from equiscale.sphere.coordinates import latitudes, longitudes
 from equiscale.sphere.geometry import SPHERE, Coverage
@@ -42,6 +43,7 @@ class Flows(NamedTuple):
 
 class Stdan(RgbNetwork):
     tile_pixels = 150_000  # bounds memory, since every frame of a chunk keeps five states; holds 540x270
+    tiles_at_once = 1
     wraps_itself = True
 
     def __init__(self, scale: int, settings: dict[str, Any]) -> None:
@@ -77,21 +79,22 @@ class Stdan(RgbNetwork):
         frames, wraps = rgb.split(1), place.spans_full_turn
         states = self.propagate(frames, self.flows(frames, wraps), self._angles(place, rgb), wraps)
         estimates = self.estimate(frames, states, wraps, only_current=not self.settings.fusion)
-        del states
-        return torch.cat(fused(estimates, self.settings.fusion))
+        result = rgb.new_empty(*rgb.shape[:2], *(side * self.card.scale for side in rgb.shape[2:]))
+        for target, frame in zip(result.split(1), fused(estimates, self.settings.fusion), strict=True):
+            target.copy_(frame)
+        return result
 
     def flows(self, frames: Clip, wraps: bool) -> Flows:
         earlier, later = list(frames[:-1]), list(frames[1:])
-        both = each_frame(
-            lambda *pair: self.flow(*pair, wraps), earlier + later, later + earlier, together=self.training
-        )
+        flow = partial(self.flow, wraps=wraps)
+        both = list(each_frame(flow, earlier + later, later + earlier, together=self.training))
         return Flows(both[: len(earlier)], both[len(earlier) :])
 
     def propagate(self, frames: Clip, flows: Flows, angles: Angles | None, wraps: bool) -> list[Clip]:
         """The features and the four branches' states. Without `angles`, spatial offsets are taken as zero."""
         in_space = self.spatial.at(angles, wraps) if self.spatial else lambda refined: refined
         states: list[Clip] = [
-            each_frame(lambda frame: self._features(frame, wraps), frames, together=self.training)
+            list(each_frame(partial(self._features, wraps=wraps), frames, together=self.training))
         ]
         for branch in range(_BRANCHES):
             order, to_earlier = (1, flows.to_previous) if branch % 2 else (-1, flows.to_next)
@@ -99,25 +102,22 @@ class Stdan(RgbNetwork):
             states.append(self._branch(branch, known, to_earlier[::order], in_space, wraps)[::order])
         return states
 
-    def estimate(self, frames: Clip, states: list[Clip], wraps: bool, *, only_current: bool) -> list[Clip]:
-        """What each frame makes of the previous one, itself and the next; or of itself alone."""
+    def estimate(
+        self, frames: Clip, states: list[Clip], wraps: bool, *, only_current: bool
+    ) -> Iterator[Estimates]:
+        """Frame by frame, so that few large pictures are held at once."""
         size_hw = (frames[0].shape[-2] * self.card.scale, frames[0].shape[-1] * self.card.scale)
         kernel: Kernel = "bicubic" if self.settings.head == "light" else "bilinear"
         plain = each_frame(
             lambda frame: resize(frame, size_hw, edges(wraps), kernel), frames, together=self.training
         )
-        bases = [plain]
-        if self.settings.three_frames and not only_current:
-            bases = [[plain[0], *plain[:-1]], plain, [*plain[1:], plain[-1]]]
         residuals = each_frame(
             lambda *parts: self.head(torch.cat(parts, 1), wraps, only_current),
             *states,
             together=self.training,
         )
-        by_frame = []
-        for of_frame in zip(*bases, strict=True):  # each residual is freed as its estimates are made
-            by_frame.append(list(map(torch.add, of_frame, residuals.pop(0).split(3, 1))))
-        return list(zip(*by_frame, strict=True))
+        for bases, residual in zip(with_neighbours(plain), residuals, strict=True):
+            yield tuple(map(torch.add, bases if residual.shape[1] > 3 else bases[1:2], residual.split(3, 1)))
 
     def _features(self, frame: Tensor, wraps: bool) -> Tensor:
         if gain := self.settings.detail_gain:
