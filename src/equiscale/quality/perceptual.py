@@ -18,7 +18,7 @@ def load_lpips() -> torch.nn.Module:
 
         return LearnedPerceptualImagePatchSimilarity(net_type="alex", normalize=True).eval()
     except ImportError as error:
-        raise ModelError('LPIPS needs an extra: pip install "equiscale[lpips]".') from error
+        raise ModelError('LPIPS needs an extra: pip install ".[lpips]".') from error
     except (OSError, RuntimeError) as error:
         raise ModelError(f"LPIPS could not load AlexNet, which its first use downloads: {error}") from error
 

@@ -48,7 +48,7 @@ class Cluster:
 
     def __init__(self, address: str, device: str) -> None:
         if find_spec("ray") is None:
-            raise OptionError("--cluster needs Ray. Install it with: pip install 'equiscale[ray]'")
+            raise OptionError("--cluster needs Ray. In equiscale's folder, run: pip install '.[ray]'")
         if device not in ("auto", "cpu", "cuda"):
             raise OptionError(
                 f"A cluster assigns the devices. Give --device auto, cpu or cuda, not {device}."
