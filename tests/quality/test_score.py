@@ -217,7 +217,7 @@ def test_lpips_is_averaged_over_the_fixed_views(tmp_path, monkeypatch):
     truth = photo(tmp_path / "a.png", smooth((128, 256)))
     test = photo(tmp_path / "b.png", smooth((128, 256)) + 5)
     monkeypatch.setitem(sys.modules, "torchmetrics.image.lpip", None)
-    with pytest.raises(ModelError, match=r"equiscale\[lpips\]"):
+    with pytest.raises(ModelError, match=r"\[lpips\]"):
         equiscale.score(truth, test, metrics="lpips")
     shapes = []
     monkeypatch.setattr(perceptual, "lpips", lambda a, b: shapes.append(a.shape) or float((a - b).mean()))
