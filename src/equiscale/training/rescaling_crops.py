@@ -12,11 +12,11 @@ from pydantic import Field, ValidationError
 from torch import Tensor
 
 from equiscale.errors import InputError, first_fault
-from equiscale.media.pictures import open_pictures
 from equiscale.rescaling.surfaces import eye_field, split_eyes
 from equiscale.sphere.geometry import Coverage
 from equiscale.sphere.resizing import resized
 from equiscale.training.recipe import Recipe, Section, Share
+from equiscale.training.sources import open_source
 
 _CPU = torch.device("cpu")
 
@@ -57,7 +57,7 @@ def random_crops(
     for source, share in zip(sources, shares, strict=False):
         if not share:
             continue
-        pictures = open_pictures(source)
+        pictures = open_source(source)
         coverage = pictures.geometry.coverage
         eye = eye_field(
             split_eyes(next(pictures.frames()), pictures.geometry)[0], pictures.pixels, coverage, _CPU
