@@ -172,6 +172,13 @@ def test_chroma_stays_where_it_is_sited(model, siting, shift):
     assert abs(phase) / (4 * np.pi) * 48 < 0.05  # input samples; ignoring the siting gives 0.125 or more
 
 
+@pytest.mark.parametrize("scale", [2, 4])
+def test_detail_in_luma_does_not_leak_into_plain_colour(scale):
+    plain = np.full((24, 48), 150, np.uint8)
+    _, *chroma = run(choose_model("fast", ratio=scale), (texture(VIDEO)[0], plain, plain))
+    assert np.abs(np.array(chroma, int) - 150).mean() < 0.1
+
+
 def test_running_out_of_memory_shrinks_the_tiles_and_goes_on(caplog):
     planes = texture(VIDEO, (128, 256))
     with caplog.at_level("INFO"):

@@ -148,6 +148,16 @@ def test_training_starts_from_a_given_model(run):
         run(folder="third", changes=[start, "model.settings.width=4"])
 
 
+def test_a_chroma_stage_leaves_luma_alone_and_records_the_first(run):
+    first = run()
+    start = f"model.start_from={json.dumps(str(first.model))}"
+    stage = [start, 'objective.trains="chroma"', "data.degradation.soft_chroma_share=1"]
+    second = run(folder="second", changes=stage, steps=2)
+    before, after = weights_of(first), weights_of(second)
+    assert {key.split(".")[0] for key in before if not torch.equal(before[key], after[key])} == {"chroma"}
+    assert load_model(second.model).card.training["first_stage"]["steps"] == first.steps
+
+
 def test_training_from_photos_needs_no_pyav(tmp_path, photos):
     script = "import sys; sys.modules['av'] = None; import equiscale; equiscale.dataset; "
     script += "print(equiscale.train(sys.argv[1], data=sys.argv[2], output=sys.argv[3], steps=2).steps)"

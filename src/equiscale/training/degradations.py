@@ -33,6 +33,13 @@ def to_bytes(planes: np.ndarray) -> np.ndarray:
     return (planes + 0.5).clip(0, 255).astype(np.uint8)
 
 
+def soften_chroma(truth: Clip, recipe: DegradationRecipe, rng: np.random.Generator) -> Clip:
+    """Without such truths, a network learns to copy luma's detail into colour that has none."""
+    if not recipe.soft_chroma_share or rng.random() >= recipe.soft_chroma_share:
+        return truth
+    return truth[0], to_bytes(_blurred(truth[1].astype(np.float32), rng.uniform(0.5, 2.5)))
+
+
 def degrade(
     truth: Clip, frames: int, scale: int, coding: Coding, recipe: DegradationRecipe, rng: np.random.Generator
 ) -> Clip:

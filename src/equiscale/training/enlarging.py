@@ -1,5 +1,6 @@
 """Training upscalers on pairs of small and true clips."""
 
+from collections.abc import Callable
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
@@ -41,20 +42,27 @@ class UpscalingObjective(Objective):
         return draw_patches(pool, self.recipe.data, generator)
 
     def validate(self, pool: Pairs) -> dict[str, float]:
-        """The mean gain over bicubic in the WS-PSNR of luma."""
-        pairs = (normalised(pool.map(itemgetter([index]))) for index in range(len(pool.small_luma)))
-        return {"gain_db": sum(map(self._gain_db, pairs)) / len(pool.small_luma)}
+        return {
+            "gain_db": mean_gain_db(pool, lambda pair: (self.luma(pair), pair.small_luma, pair.true_luma))
+        }
 
-    def _gain_db(self, pair: Pairs) -> float:
-        truth, result = pair.true_luma, self.luma(pair)
+
+def mean_gain_db(pool: Pairs, planes: Callable[[Pairs], tuple[Tensor, Tensor, Tensor]]) -> float:
+    """The gain over bicubic in WS-PSNR. `planes` gives a pair's result, its input and its truth."""
+
+    def gain_db(pair: Pairs) -> float:
+        result, small, truth = planes(pair)
         size_hw = (result.shape[-2] - _BORDER, result.shape[-1] - _BORDER)
         north, south = pair.latitude[0, 0, 0, [0, -1], 0].rad2deg().tolist()
         band = Coverage(south_deg=south, north_deg=north)
         ours, bicubic = (
             ws_psnr(centre(picture, size_hw), centre(truth, size_hw), band).clamp(max=_BEST_DB).mean()
-            for picture in (result, resize(pair.small_luma, (truth.shape[-2], truth.shape[-1]), None))
+            for picture in (result, resize(small, (truth.shape[-2], truth.shape[-1]), None))
         )
         return float(ours - bicubic)
+
+    count = len(pool.small_luma)
+    return sum(gain_db(normalised(pool.map(itemgetter([index])))) for index in range(count)) / count
 
 
 class PlaneObjective(UpscalingObjective):
@@ -66,17 +74,23 @@ class PlaneObjective(UpscalingObjective):
             raise InputError(
                 "The planes architecture learns from subsampled chroma. Remove data.full_chroma."
             )
+        if recipe.objective not in ({}, {"trains": "chroma"}):
+            raise InputError('The only objective setting of the planes architecture is trains = "chroma".')
+        self.chroma_only = self.skips_parameters = bool(recipe.objective)
 
     def luma(self, batch: Pairs) -> Tensor:
         return self.network.enlarge_luma(batch.small_luma.flatten(0, 1)).unflatten(
             0, batch.small_luma.shape[:2]
         )
 
+    def chroma(self, batch: Pairs) -> Tensor:
+        guide = F.avg_pool2d(batch.small_luma.flatten(0, 1), 2)
+        guided = torch.cat([batch.small_chroma.flatten(0, 1), guide], 1)
+        return self.network.enlarge_chroma(guided).unflatten(0, batch.small_chroma.shape[:2])
+
     def forward(self, batch: Pairs) -> Tensor:
-        guided = torch.cat(
-            [batch.small_chroma.flatten(0, 1), F.avg_pool2d(batch.small_luma.flatten(0, 1), 2)], 1
-        )
-        chroma = self.network.enlarge_chroma(guided).unflatten(0, batch.small_chroma.shape[:2])
         weights = pixel_weights(batch, self.recipe.loss)
-        luma_loss = picture_loss(self.luma(batch), batch.true_luma, weights, self.recipe.loss)
-        return luma_loss + CHROMA_WEIGHT * picture_loss(chroma, batch.true_chroma, weights, self.recipe.loss)
+        loss = CHROMA_WEIGHT * picture_loss(self.chroma(batch), batch.true_chroma, weights, self.recipe.loss)
+        if self.chroma_only:
+            return loss
+        return loss + picture_loss(self.luma(batch), batch.true_luma, weights, self.recipe.loss)

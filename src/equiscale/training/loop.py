@@ -87,8 +87,10 @@ def _first_network(recipe: Recipe) -> Network:
     model = recipe.model
     network = build_network(model.architecture, model.scale, model.settings)
     if model.start_from is not None:
+        earlier = load_model(model.start_from)
+        network.card = network.card.model_copy(update={"training": {"first_stage": earlier.card.training}})
         try:
-            network.load_state_dict(load_model(model.start_from).network.state_dict())
+            network.load_state_dict(earlier.network.state_dict())
         except RuntimeError as error:
             raise ModelError(
                 f"{model.start_from} is not the network that the recipe describes. Copy its card's settings."

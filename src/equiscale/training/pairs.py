@@ -15,7 +15,7 @@ from equiscale.errors import InputError
 from equiscale.progress import Progress, silent
 from equiscale.sphere.coordinates import latitudes, longitudes
 from equiscale.sphere.padding import window
-from equiscale.training.degradations import degrade, pick, shrink, to_bytes
+from equiscale.training.degradations import degrade, pick, shrink, soften_chroma, to_bytes
 from equiscale.training.folders import stored_inputs, stored_saliency
 from equiscale.training.motion import camera_path, film
 from equiscale.training.recipe import DataRecipe
@@ -146,7 +146,7 @@ def _make_pair(source: _Source, scale: int, recipe: DataRecipe, rng: np.random.G
         # An encoder treats a frame by what comes before and after it, so more are coded than kept.
         length = recipe.frames + (int(rng.integers(6, 24)) if coding in ("h264", "hevc") else 0)
         shot = _shoot(source.truth, length, recipe, rng)
-        truth = planes(shot.clip)
+        truth = soften_chroma(planes(shot.clip), recipe.degradation, rng)
         small = degrade(truth, length, scale, coding, recipe.degradation, rng)
     kept = rng.integers(length - recipe.frames + 1) + np.arange(recipe.frames)
     parts = [torch.from_numpy(part[kept % len(part)]) for part in (*small, *truth)]

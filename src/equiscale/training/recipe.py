@@ -49,6 +49,7 @@ class DegradationRecipe(Section):
     blur_share: Share = 0
     sharpen_share: Share = 0
     noise_share: Share = 0
+    soft_chroma_share: Share = 0  # of the truths: a camera's colour is often far softer than its luma
 
 
 class DataRecipe(Section):

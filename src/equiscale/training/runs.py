@@ -71,7 +71,9 @@ class Run:
             "sources": len(self._identity["data"]),
         }
         network = objective.network
-        network.card = network.card.model_copy(update={"name": self.recipe.name, "training": training})
+        network.card = network.card.model_copy(
+            update={"name": self.recipe.name, "training": network.card.training | training}
+        )
         save_model(network, self.model_path)
         with (self.folder / "log.jsonl").open("a", encoding="utf-8") as log:
             print(json.dumps(record), file=log)
