@@ -176,7 +176,7 @@ def test_chroma_stays_where_it_is_sited(model, siting, shift):
 def test_detail_in_luma_does_not_leak_into_plain_colour(scale):
     plain = np.full((24, 48), 150, np.uint8)
     _, *chroma = run(choose_model("fast", ratio=scale), (texture(VIDEO)[0], plain, plain))
-    assert np.abs(np.array(chroma, int) - 150).mean() < 0.1
+    assert np.unique(chroma).tolist() == [150]
 
 
 def test_running_out_of_memory_shrinks_the_tiles_and_goes_on(caplog):

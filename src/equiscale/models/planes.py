@@ -7,7 +7,7 @@ Only differences between pixels enter the upper path, and its answer to no diffe
 So a flat colour passes unchanged, and levels above white are treated like any other.
 """
 
-from functools import cache, partial
+from functools import cache, partial, reduce
 from typing import Any
 
 import torch
@@ -90,7 +90,10 @@ class _Branch(nn.Module):
             result = F.conv2d(
                 needed, self._strided(bicubic + _on_differences(self.skip)), -offset, self.stride
             )
-            return F.pixel_shuffle(result.add_(correction), self.stride * self.scale)
+            result.add_(correction)
+            if self.inputs > self.outputs:
+                result = _unless_plain(result, needed[:, : self.outputs])
+            return F.pixel_shuffle(result, self.stride * self.scale)
 
     def _strided(self, weight: Tensor) -> Tensor:
         """The kernel that gives, at our stride and before a pixel shuffle, what `weight` gives at stride 1."""
@@ -106,6 +109,18 @@ class _Branch(nn.Module):
         for layer in self.body:
             features = torch.addmv(layer.bias, layer.weight.sum((2, 3)), features).relu()
         return self.tail.sum((2, 3)) @ features / _GAIN
+
+
+def _unless_plain(result: Tensor, chroma: Tensor) -> Tensor:
+    """Where the colour around a pixel does not vary, it stays as it is, whatever the luma does there."""
+    planar = chroma.contiguous()
+    steps = (planar.diff(dim=2)[..., :-1].abs_() + planar.diff(dim=3)[:, :, :-1].abs_()).sum(1)
+    for axis in (1, 2):
+        length = result.shape[axis + 1]
+        steps = reduce(torch.add, (steps.narrow(axis, start, length) for start in range(_SIDE - 1)))
+    plain = centre(chroma, result.shape[2:]).permute(0, 2, 3, 1)[..., None]
+    cells = result.permute(0, 2, 3, 1).unflatten(3, (2, -1))
+    return plain.lerp(cells, (255 * steps).clamp_(max=1)[..., None, None]).flatten(3).permute(0, 3, 1, 2)
 
 
 def _on_differences(weight: Tensor) -> Tensor:
