@@ -1,12 +1,13 @@
-"""Writing results so that a failure never leaves half a file under the final name."""
+"""Checking a job's paths, and writing so that a failure never leaves half a file under the final name."""
 
 import os
 import secrets
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from equiscale.errors import OutputError
+from equiscale.errors import InputError, OutputError
 
 
 @contextmanager
@@ -22,3 +23,36 @@ def replacing(target: Path) -> Iterator[Path]:
         raise OutputError(f"Cannot write {target}: {error.strerror or error}.") from error
     finally:
         draft.unlink(missing_ok=True)
+
+
+def check_source(source: Path) -> None:
+    try:
+        source.stat()
+    except FileNotFoundError as error:
+        raise InputError(f"{source} does not exist. Check the name.") from error
+    except OSError as error:
+        raise InputError(f"Cannot read {source}: {error.strerror}.") from error
+
+
+def check_not_source(source: Path, target: Path) -> None:
+    """Links, and other spellings of a path, count as the same file."""
+    if all(map(os.path.exists, (source, target))) and source.samefile(target):
+        raise OutputError(f"{target} is the input, which is never overwritten. Choose another output.")
+
+
+def check_free(target: Path, overwrite: bool) -> None:
+    if not overwrite and os.path.lexists(target):
+        raise OutputError(f"{target} exists. Add --overwrite to replace it, or choose another name.")
+
+
+def check_writable(target: Path) -> None:
+    """Try the folder that `target` is in, or `target` itself if it is a folder."""
+    try:
+        folder = target if target.is_dir() else target.parent
+        if not folder.is_dir():
+            raise OutputError(f"The folder {folder} does not exist. Create it, or choose another output.")
+        if target.exists() and not (target.is_file() or target.is_dir()):
+            raise OutputError(f"{target} is not an ordinary file. Choose another output.")
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise OutputError(f"Cannot write {target}: {error.strerror}. Choose another output.") from error

@@ -52,9 +52,7 @@ def demo(
         Path(folder, name) for name in ("before.mp4", "after.mp4", "before-after.png")
     ]
     _claim(Path(folder), paths)
-    log.info(
-        f"Rendering a 360 scene, halving it to {_SIZE_HW[1] // _SCALE}x{_SIZE_HW[0] // _SCALE} and compressing it."
-    )
+    log.info(f"Rendering a 360 scene at {_SIZE_HW[1]}x{_SIZE_HW[0]}, halving it and compressing it.")
     scene = town_square((_SIZE_HW[0] * _OVERSAMPLING, _SIZE_HW[1] * _OVERSAMPLING))
     truth = list(_turning(to_unit(np.moveaxis(scene, -1, 0), _RGB, 0)))
     with tempfile.TemporaryDirectory() as scratch:

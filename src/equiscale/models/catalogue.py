@@ -11,7 +11,7 @@ SCALES = {"fast": (2, 4), "stdan-small": (4,)}
 DEFAULT = "fast"
 
 
-def choose_model(name: str | Path | None, *, ratio: float | None, photo: bool = False) -> Model:
+def choose_model(name: str | Path | None, *, ratio: float | None) -> Model:
     """A shipped model by name, or a file. Of several scales it takes the first that reaches `ratio`."""
     name = DEFAULT if name is None else name
     if isinstance(name, str) and name in SCALES:

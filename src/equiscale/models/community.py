@@ -46,7 +46,8 @@ def adopt_community_model(contents: dict[str, Any], path: Path) -> CommunityNet:
         import spandrel
     except ImportError as error:
         raise ModelError(
-            f"{path} is not an equiscale model. Community models need the `spandrel` extra: pip install '.[spandrel]'."
+            f"{path} is not an equiscale model. "
+            "Community models need the `spandrel` extra: pip install '.[spandrel]'."
         ) from error
     try:
         descriptor = spandrel.ModelLoader().load_from_state_dict(spandrel.canonicalize_state_dict(contents))

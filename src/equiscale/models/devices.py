@@ -23,11 +23,3 @@ def has_fast_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device)[0] >= 8
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
-
-
-def prepare(device: torch.device) -> None:
-    """Set the process up for running networks on `device`."""
-    if device.type == "cuda":
-        torch.backends.cudnn.allow_tf32 = False  # its 11 bits would round the pixels themselves
-    # Once glibc has freed a block this large, it keeps smaller ones instead of faulting them in for each tile.
-    torch.empty(31 * 2**20, dtype=torch.uint8)

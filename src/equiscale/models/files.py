@@ -77,7 +77,7 @@ def _read(path: Path) -> tuple[str | None, dict]:
             return None, torch.load(path, map_location="cpu", weights_only=True)
         with safetensors.safe_open(path, "pt") as stored:
             return (stored.metadata() or {}).get(_CARD_KEY), {
-                key: stored.get_tensor(key) for key in stored.keys()
+                key: stored.get_tensor(key) for key in stored.offset_keys()
             }
     except Exception as error:  # the unpickler fails in a different way for each kind of damage
         raise ModelError(

@@ -63,15 +63,18 @@ class _Branch(nn.Module):
         super().__init__()
         self.inputs, self.outputs, self.scale = inputs, outputs, scale
         # Four output channels would leave most of a CPU's vector idle, so 2x2 pixels are done at once.
-        self.stride = 2 if outputs * scale**2 <= 4 else 1
+        self.stride = 2 if outputs == 1 and scale <= 2 else 1
         self.head = nn.Conv2d(inputs, width, _SIDE)
         self.body = nn.ModuleList(nn.Conv2d(width, width, 3) for _ in range(depth))
         self.tail = nn.Parameter(torch.zeros(outputs * scale**2, width, 3, 3))
         self.skip = nn.Parameter(torch.zeros(outputs * scale**2, inputs, _SIDE, _SIDE))
         with torch.no_grad():
-            for layer in self.body:  # near the identity, a plain chain learns like a residual one
-                layer.weight.mul_(0.5)[:, :, 1, 1] += torch.eye(width)
-                layer.bias.zero_()
+            for weight, bias in self._layers():  # near the identity, a chain learns like a residual network
+                weight.mul_(0.5)[:, :, 1, 1] += torch.eye(width)
+                bias.zero_()
+
+    def _layers(self) -> list[tuple[Tensor, Tensor]]:
+        return [(layer.get_parameter("weight"), layer.get_parameter("bias")) for layer in self.body]
 
     def forward(self, planes: Tensor) -> Tensor:
         planes = planes.clone(memory_format=torch.channels_last)
@@ -80,8 +83,8 @@ class _Branch(nn.Module):
         with full_precision():
             features = F.conv2d(planes, _GAIN * _on_differences(self.head.weight), self.head.bias).relu_()
         padding = int(self.training)  # so that the halo does not use up a small patch
-        for layer in self.body:
-            features = F.conv2d(features, layer.weight, layer.bias, padding=padding).relu_()
+        for weight, bias in self._layers():
+            features = F.conv2d(features, weight, bias, padding=padding).relu_()
         correction = F.conv2d(features, self._strided(self.tail / _GAIN), None, self.stride, padding)
         with full_precision():
             bicubic = _bicubic(self.inputs, self.outputs, self.scale, planes.device)
@@ -96,7 +99,7 @@ class _Branch(nn.Module):
             return F.pixel_shuffle(result, self.stride * self.scale)
 
     def _strided(self, weight: Tensor) -> Tensor:
-        """The kernel that gives, at our stride and before a pixel shuffle, what `weight` gives at stride 1."""
+        """The kernel that gives at our stride, before a pixel shuffle, what `weight` gives at stride 1."""
         if self.stride == 1:
             return weight
         grid = weight.unflatten(0, (self.outputs, self.scale, self.scale))
@@ -106,8 +109,8 @@ class _Branch(nn.Module):
     def _flat_response(self) -> Tensor:
         assert self.head.bias is not None
         features = self.head.bias.relu()
-        for layer in self.body:
-            features = torch.addmv(layer.bias, layer.weight.sum((2, 3)), features).relu()
+        for weight, bias in self._layers():
+            features = torch.addmv(bias, weight.sum((2, 3)), features).relu()
         return self.tail.sum((2, 3)) @ features / _GAIN
 
 

@@ -12,7 +12,7 @@ import torch
 
 from equiscale.errors import ModelError, OptionError
 from equiscale.models.chunks import Chunk, chunks
-from equiscale.models.devices import has_fast_bfloat16, prepare
+from equiscale.models.devices import has_fast_bfloat16
 from equiscale.models.files import Model
 from equiscale.models.network import Network
 from equiscale.models.painting import Layer, Painter
@@ -53,7 +53,8 @@ class Upscaler:
         self._geometry, self._pixels, self._out_hw = geometry, pixels, out_hw
         self._ratio = math.sqrt(math.prod(out_hw) / math.prod(in_hw))
         self._low_precision = _low_precision(model.network, pixels, device)
-        prepare(device)
+        if device.type == "cuda":
+            torch.backends.cudnn.allow_tf32 = False  # its 11 bits would round the pixels themselves
         down, across = geometry.eye_grid
         network = model.network if on_cpu else copy.deepcopy(model.network).to(device)
         self._painter = Painter(
@@ -61,10 +62,12 @@ class Upscaler:
         )
 
     def run(self, frames: Iterable[Planes], *, lead_in: int = 0, lead_out: int = 0) -> Iterator[Planes]:
-        """The result for each frame, but for the first `lead_in` and last `lead_out`, which are only context."""
+        """The result for each frame but the first `lead_in` and last `lead_out`, which are only context."""
         # Threads that each take whole tiles never wait for each other, or for a core that the encoder holds.
         threads = torch.get_num_threads()
-        pool = ThreadPoolExecutor(self._workers, initializer=torch.set_num_threads, initargs=(self._threads_each,))
+        pool = ThreadPoolExecutor(
+            self._workers, initializer=torch.set_num_threads, initargs=(self._threads_each,)
+        )
         started: deque[tuple[list[Planes], list[Future[None]]]] = deque()
         try:
             for chunk in chunks(frames, self._chunk_frames, self.context, lead_in, lead_out):

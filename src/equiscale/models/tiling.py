@@ -12,7 +12,7 @@ from equiscale.sphere.geometry import Coverage
 
 
 def cut(size_hw: tuple[int, int], most_pixels: float, unit: int, *, halve: bool) -> list[tuple[range, range]]:
-    """Nearly square tiles whose edges are multiples of `unit`. With `halve`, both half turns are cut alike."""
+    """Nearly square tiles whose edges are multiples of `unit`. `halve` cuts both half turns alike."""
     height, width = size_hw
     halves = 1 + halve
     part = width // halves

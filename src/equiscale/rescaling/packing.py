@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from equiscale.errors import EquiscaleError, InputError, OutputError
-from equiscale.files import replacing
+from equiscale.files import check_not_source, check_source, check_writable, replacing
 from equiscale.media.codecs import VIDEO_SUFFIXES
 from equiscale.media.photos.formats import JPEG
 from equiscale.media.pictures import is_photo
@@ -18,7 +18,6 @@ from equiscale.rescaling.decoders import choose_rescaler
 from equiscale.rescaling.packer import Packer
 from equiscale.rescaling.rendering import check_paths
 from equiscale.sphere.geometry import Layout
-from equiscale.upscaling.targets import check_not_source, check_source, check_writable
 
 log = logging.getLogger(__name__)
 

@@ -4,12 +4,12 @@ from pathlib import Path
 from typing import Literal
 
 from equiscale.errors import OptionError
+from equiscale.files import check_free, check_not_source, check_source, check_writable
 from equiscale.media.photo import write_photo
 from equiscale.media.photos.formats import target_format
 from equiscale.rescaling.panorama import open_panorama
 from equiscale.sphere.geometry import Layout
 from equiscale.sphere.views import View
-from equiscale.upscaling.targets import check_free, check_not_source, check_source, check_writable
 
 _MOST_PIXELS = 2**28
 _EYES = {"left": 0, "right": 1}

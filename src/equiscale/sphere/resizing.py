@@ -112,7 +112,7 @@ class _Axis(NamedTuple):
 def _blocks(
     axis: _Axis, pixels: range, dtype: torch.dtype, device: torch.device
 ) -> list[tuple[slice, Tensor]]:
-    """For each block of `pixels`, where its taps lie among those of all, and their (outputs, inputs) weights."""
+    """For each block of `pixels`, where its taps lie among all taps, and their (outputs, inputs) weights."""
     radius, shape = _KERNELS[axis.kernel]
     blocks, length = [], max(_BLOCK_TAPS * axis.target // axis.source, _BLOCK_TAPS // 2)
     for start in range(0, len(pixels), length):

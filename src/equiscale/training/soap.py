@@ -1,6 +1,6 @@
 """SOAP (Vyas et al., 2024): Adam in the eigenbasis of each layer's gradient statistics.
 
-Our networks are small, so the extra products cost little, and they reach Adam's quality in a fraction of the steps.
+Our networks are small, so the extra products cost little, and they learn more in the same time.
 """
 
 from collections.abc import Iterable

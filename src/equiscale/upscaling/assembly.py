@@ -3,10 +3,9 @@
 from pathlib import Path
 
 from equiscale.errors import InputError
-from equiscale.files import replacing
+from equiscale.files import check_free, replacing
 from equiscale.media.joining import join
 from equiscale.upscaling.clips import clip_stamp, stamp
-from equiscale.upscaling.targets import check_free
 from equiscale.upscaling.work import Work
 
 

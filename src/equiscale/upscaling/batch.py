@@ -7,12 +7,13 @@ from contextlib import closing
 from pathlib import Path
 
 from equiscale.errors import EquiscaleError, InputError, OutputError
+from equiscale.files import check_not_source, check_writable
 from equiscale.media.codecs import VIDEO_SUFFIXES
 from equiscale.media.pictures import is_photo
 from equiscale.progress import Progress
 from equiscale.upscaling.options import UpscaleOptions
 from equiscale.upscaling.results import BatchError, Upscaled
-from equiscale.upscaling.targets import check_not_source, check_writable, result_name
+from equiscale.upscaling.targets import result_name
 from equiscale.upscaling.video import upscale_clip
 from equiscale.upscaling.workers import Workers
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from equiscale.errors import EquiscaleError
+from equiscale.files import check_source
 from equiscale.media.codecs import CODECS
 from equiscale.media.frames import planar_format
 from equiscale.media.pictures import is_photo
@@ -16,7 +17,7 @@ from equiscale.upscaling.clips import Clip, FrameFolder, open_clip
 from equiscale.upscaling.options import UpscaleKeywords, UpscaleOptions
 from equiscale.upscaling.photo import describe_photo
 from equiscale.upscaling.plan import Plan, plan_clip
-from equiscale.upscaling.targets import check_source, result_name
+from equiscale.upscaling.targets import result_name
 
 Facts = dict[str, Any]
 

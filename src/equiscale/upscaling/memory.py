@@ -56,7 +56,6 @@ def upscale_frames(
         geometry=geometry,
         pixels=pixels,
         max_width=None,
-        photo=False,
     )
     upscaler = Upscaler(
         chosen,
@@ -71,7 +70,7 @@ def upscale_frames(
     def checked(frame: np.ndarray) -> Planes:
         if _format_of(frame) != pixels or frame.shape != first.shape:
             raise InputError(
-                f"The first frame is {first.shape} {first.dtype}, but a later one {frame.shape} {frame.dtype}."
+                f"The first frame is {first.shape} {first.dtype}, a later one {frame.shape} {frame.dtype}."
             )
         return split_channels(frame.copy())  # a caller may reuse its buffer for the next frame
 

@@ -142,5 +142,4 @@ def _choose(file: PhotoFile, geometry: Geometry, options: UpscaleOptions) -> tup
         geometry=geometry,
         pixels=file.header.pixels,
         max_width=None,
-        photo=True,
     )

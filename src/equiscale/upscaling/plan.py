@@ -95,7 +95,6 @@ def plan_clip(clip: Clip, target: Path, options: UpscaleOptions) -> Plan:
         geometry=geometry,
         pixels=clip.pixels,
         max_width=None if as_frames else DEFAULT_MAX_WIDTH,
-        photo=False,
     )
     encoding = carry = None
     if not as_frames:

@@ -24,7 +24,6 @@ def choose_output(
     geometry: Geometry,
     pixels: PixelFormat,
     max_width: int | None,
-    photo: bool,
 ) -> tuple[Model, tuple[int, int]]:
     """The model and the output's (height, width). `max_width` limits only the default size."""
     if scale is not None and width is not None:
@@ -37,12 +36,12 @@ def choose_output(
         geometry.eyes(plane_hw)
 
     ratio = scale if width is None else width / in_hw[1]
-    chosen = choose_model(model, ratio=ratio, photo=photo)
+    chosen = choose_model(model, ratio=ratio)
     if ratio is None:
         ratio = chosen.card.scale
         if max_width is not None and ratio * in_hw[1] > max_width:
             ratio = max(max_width / in_hw[1], 1)
-            chosen = choose_model(model, ratio=ratio, photo=photo)
+            chosen = choose_model(model, ratio=ratio)
             log.info(
                 f"The result is {round(ratio * in_hw[1])} wide, since most players stop at {max_width}. "
                 "--scale or --width goes further."

@@ -4,13 +4,14 @@ import logging
 from contextlib import closing
 from pathlib import Path
 
+from equiscale.files import check_free
 from equiscale.progress import Progress
 from equiscale.upscaling.assembly import assemble, is_assembled
 from equiscale.upscaling.clips import open_clip
 from equiscale.upscaling.options import UpscaleOptions
 from equiscale.upscaling.plan import plan_clip
 from equiscale.upscaling.results import Upscaled
-from equiscale.upscaling.targets import check_free, writes_frames
+from equiscale.upscaling.targets import writes_frames
 from equiscale.upscaling.work import check_space, open_work, work_path
 from equiscale.upscaling.workers import Workers
 

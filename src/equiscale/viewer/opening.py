@@ -7,11 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from equiscale.errors import OptionError
+from equiscale.files import check_source
 from equiscale.media.photo import read_photo
 from equiscale.media.photos.carrying import packing_facts
 from equiscale.media.pictures import is_photo, resolve_geometry
 from equiscale.sphere.geometry import Layout
-from equiscale.upscaling.targets import check_source
 from equiscale.viewer.sources import Source
 
 _SHAPE_TOLERANCE = 0.01

@@ -13,7 +13,7 @@ from fastapi.responses import FileResponse, JSONResponse, PlainTextResponse
 from fastapi.staticfiles import StaticFiles
 
 from equiscale.errors import EquiscaleError, OptionError
-from equiscale.upscaling.targets import check_source
+from equiscale.files import check_source
 from equiscale.viewer.cutting import MOST_CUT_SIDE, MOST_VIEW_SIDE, Cut, Look, cut_picture, learned_view
 from equiscale.viewer.guard import Guard
 from equiscale.viewer.sources import Source

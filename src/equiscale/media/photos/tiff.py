@@ -36,7 +36,7 @@ def read_header(data: bytes) -> Header:
         raise InputError("it is a raw file. Develop it to TIFF or JPEG first")
     _check_strips(tags, len(data))
     descriptive = _descriptive(image.getexif())
-    orientation = descriptive.get(Base.Orientation)
+    orientation = descriptive.get(Base.Orientation, 1)
     xmp = image.info.get("xmp", b"")
     metadata = Metadata(
         exif=descriptive.tobytes().removeprefix(PREFIX) if descriptive else b"",
