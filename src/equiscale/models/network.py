@@ -55,6 +55,10 @@ class RgbNetwork(Network):
     def enlarge(self, rgb: Tensor, place: Place) -> Tensor:
         raise NotImplementedError
 
+    def enlarge_subsampled(self, rgb: Tensor, place: Place) -> Tensor:
+        """`enlarge`, for RGB that was made from 4:2:0 planes, whose chroma is known to be soft."""
+        return self.enlarge(rgb, place)
+
 
 class PlaneNetwork(Network):
     def enlarge_luma(self, luma: Tensor) -> Tensor:

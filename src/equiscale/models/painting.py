@@ -41,7 +41,8 @@ class Painter:
         network, pixels = self.network, self.pixels
         if isinstance(network, RgbNetwork):
             source = rgb_field(planes, pixels)
-            result = self._fitted(source, enlarged(source, network.enlarge, network, self.coverage))
+            enlarge = network.enlarge_subsampled if pixels.subsampling == (2, 2) else network.enlarge
+            result = self._fitted(source, enlarged(source, enlarge, network, self.coverage))
             layers = [Layer(result, needs_conversion=pixels.space != "rgb")]
         elif pixels.space == "rgb":
             ycbcr = stack_channels(*planes[:3]).map(partial(rgb_to_ycbcr, matrix=pixels.matrix))

@@ -18,6 +18,7 @@ from equiscale.errors import ModelError
 from equiscale.models.card import Card
 from equiscale.models.network import Chunking, Place, RgbNetwork
 from equiscale.models.stdan.alignment import Angles, SpatialAlignment, TemporalAlignment
+from equiscale.models.stdan.chroma import with_chroma_of, with_half_chroma
 from equiscale.models.stdan.deformable import warp
 from equiscale.models.stdan.flow import GuidedSpynet, Spynet
 from equiscale.models.stdan.head import Estimates, Head, fused
@@ -60,7 +61,9 @@ class Stdan(RgbNetwork):
         )
         self.spatial = SpatialAlignment(sizes) if sizes.spatial_alignment else None
         self.head = Head(scale, sizes)
+        self._has_half_chroma = sizes.head == "light" and scale > 1
         self.allows_half_precision = not sizes.as_released
+        self.allows_bfloat16 = sizes.detail_gain > 0 and sizes.flow.guided
         self.card = Card(
             architecture="stdan",
             settings=sizes.model_dump(mode="json"),
@@ -76,12 +79,18 @@ class Stdan(RgbNetwork):
         return super().chunking(coverage)
 
     def enlarge(self, rgb: Tensor, place: Place) -> Tensor:
+        result = self.enlarge_subsampled(rgb, place)
+        for large, small in zip(result, rgb, strict=True) if self._has_half_chroma else ():
+            large.copy_(with_chroma_of(large, small, place.spans_full_turn))
+        return result
+
+    def enlarge_subsampled(self, rgb: Tensor, place: Place) -> Tensor:
         frames, wraps = rgb.split(1), place.spans_full_turn
         states = self.propagate(frames, self.flows(frames, wraps), self._angles(place, rgb), wraps)
         estimates = self.estimate(frames, states, wraps, only_current=not self.settings.fusion)
         result = rgb.new_empty(*rgb.shape[:2], *(side * self.card.scale for side in rgb.shape[2:]))
         for target, frame in zip(result.split(1), fused(estimates, self.settings.fusion), strict=True):
-            target.copy_(frame)
+            target.copy_(with_half_chroma(frame, wraps) if self._has_half_chroma else frame)
         return result
 
     def flows(self, frames: Clip, wraps: bool) -> Flows:
