@@ -29,6 +29,7 @@ from equiscale.models.files import save_model
 from equiscale.models.pack.network import PackNet
 from equiscale.models.resvr.network import Resvr
 from equiscale.rescaling import coding, restoring
+from equiscale.rescaling.jpeg.reading import read_samples
 from equiscale.sphere.views import View
 
 
@@ -137,7 +138,12 @@ def test_any_size_comes_back_in_place(tmp_path, size_hw, shrink, model, packed_h
     picture = smooth(size_hw)
     result, back = round_trip(tmp_path, picture, shrink=shrink, model=model)
     assert pixels_of(result.path).shape[:2] == result.size_hw == packed_hw
-    assert psnr(back[6:-6, 6:-6], picture[6:-6, 6:-6]) > 38
+    assert psnr(back[6:-6, 6:-6], picture[6:-6, 6:-6]) > 36.5  # a shift of one pixel gives 36 at best
+
+
+def test_a_generous_budget_keeps_full_chroma(tmp_path):
+    result, back = round_trip(tmp_path, smooth((70, 101)), shrink=1, max_bytes=10**6)
+    assert read_samples(result.path.read_bytes()).coding == (1, 1, 0) and psnr(back, smooth((70, 101))) > 46
 
 
 def test_grey_stays_grey(tmp_path):

@@ -33,7 +33,7 @@ def cells(size_hw=(128, 256), seed=0):
     directions = pixel_directions((2 * size_hw[0], 2 * size_hw[1])).numpy()
     nearest = (directions @ centres.T.astype(np.float32)).argmax(-1)
     large = colours[nearest] + 15 * np.sin(9 * directions.sum(-1, keepdims=True))
-    return np.asarray(Image.fromarray(large.astype(np.uint8)).reduce(2))
+    return np.array(Image.fromarray(large.astype(np.uint8)).reduce(2))
 
 
 def pixels_of(source):

@@ -12,7 +12,7 @@ from equiscale.models.rescaler import Rescaler
 from equiscale.rescaling.format import packed_size
 from equiscale.rescaling.jpeg.quantising import COARSEST, Quantiser
 from equiscale.rescaling.jpeg.reading import read_samples
-from equiscale.rescaling.jpeg.spectrum import Spectrum, analyse, squared_error
+from equiscale.rescaling.jpeg.spectrum import Spectrum, analyse, squared_error, subsampling_error
 from equiscale.rescaling.jpeg.writing import Quantised, file_start
 from equiscale.rescaling.restoring import restored_eyes
 from equiscale.rescaling.surfaces import Surface, tile_side, tiles
@@ -60,7 +60,9 @@ class Coder:
             spectrum = analyse(sample, self._areas, subsampled)
             quantiser = self._quantiser(spectrum)
             trial = quantiser.within(spectrum, sample_bytes, slack=0.01)
-            trials.append((squared_error(spectrum, trial) if trial else np.inf, subsampled, quantiser))
+            error = squared_error(spectrum, trial) if trial else np.inf
+            error += subsampling_error(sample, self._areas) if subsampled else 0
+            trials.append((error, subsampled, quantiser))
         _, subsampled, quantiser = min(trials, key=lambda trial: trial[0])
         result = quantiser.within(analyse(self._levels, self._areas, subsampled), most_bytes)
         if result and quantiser.step < COARSEST / 2:

@@ -9,7 +9,7 @@ from torch import Tensor
 from equiscale.models.blocks import to_coefficients
 from equiscale.rescaling.jpeg.writing import Quantised
 from equiscale.sphere.fields import Field
-from equiscale.sphere.resizing import resized
+from equiscale.sphere.resizing import resize, resized
 
 RGB_ERRORS = (1.0, 1.086, 0.825)
 """The mean squared error of R, G and B that one squared level of Y, Cb and Cr makes."""
@@ -25,7 +25,6 @@ class Spectrum:
     subsampled: bool
     components: list[np.ndarray]  # (blocks, 64) float32 in the scan's order, for Y and any Cb and Cr
     weights: list[np.ndarray]  # (blocks,): how much a squared error of one level matters in each block
-    lost: float  # the weighted squared error that subsampling has already made
 
 
 def analyse(levels: Tensor, areas: Tensor, subsampled: bool) -> Spectrum:
@@ -33,7 +32,7 @@ def analyse(levels: Tensor, areas: Tensor, subsampled: bool) -> Spectrum:
     (height, width), unit = levels.shape[1:], 16 if subsampled else 8
     padded_hw = (height + -height % unit, width + -width % unit)
     weight = Field.of(areas.float().clamp(min=_LEAST_AREA)[:, None], None).read(range(padded_hw[0]), range(1))
-    components, weights, lost = [], [], 0.0
+    components, weights = [], []
     for index, plane in enumerate(levels):
         field = Field(padded_hw, Field.of(plane, None).read)
         is_halved, is_grouped = subsampled and index > 0, subsampled and index == 0
@@ -45,22 +44,22 @@ def analyse(levels: Tensor, areas: Tensor, subsampled: bool) -> Spectrum:
             part = to_coefficients(field.read(range(top, min(top + band, rows)), range(columns)))
             blocks[top // 8 : (top + band) // 8] = to_scan(part, is_grouped).view_as(part)
         by_row = weight.view(rows // 8, -1).mean(1) * RGB_ERRORS[index] * (4 if is_halved else 1)
-        if is_halved:  # the transform keeps energy, so what the blocks lack is the error
-            full = Field.of(plane, None).read(range(padded_hw[0]), range(padded_hw[1]))
-            lost += float((_energy(full, rows // 8) / 4 - _energy(blocks, rows // 8)).float() @ by_row)
         components.append(blocks.flatten(0, 1).numpy())
         weights.append(to_scan(by_row[:, None, None].expand(-1, columns // 8, 1), is_grouped)[:, 0].numpy())
-    return Spectrum((height, width), subsampled, components, weights, lost)
+    return Spectrum((height, width), subsampled, components, weights)
 
 
-def _energy(values: Tensor, bands: int) -> Tensor:
-    """The sum of squares in each of `bands` along the first axis."""
-    return torch.linalg.vector_norm(values, dim=-1).double().square().view(bands, -1).sum(1)
+def subsampling_error(levels: Tensor, areas: Tensor) -> float:
+    """The weighted squared error that halving chroma makes before anything is rounded."""
+    chroma, (height, width) = levels[1:], levels.shape[1:]
+    halved = resize(chroma, (-(-height // 2), -(-width // 2)), None, "lanczos")
+    rows = resize(halved, (height, width), None, "lanczos").sub_(chroma).square_().sum(-1)
+    return _UNRECOVERED * float(torch.tensor(RGB_ERRORS[1:]) @ rows @ areas.float())
 
 
 def squared_error(spectrum: Spectrum, quantised: Quantised) -> float:
     """Weighted, and summed over the picture."""
-    total = _UNRECOVERED * spectrum.lost
+    total = 0.0
     for index, (exact, weights) in enumerate(zip(spectrum.components, spectrum.weights, strict=True)):
         errors = exact - quantised.dequantised(index)
         total += float(np.square(errors).sum(1) @ weights)

@@ -1,0 +1,29 @@
+"""Users keep packed photos, so these files and their views are never made again. Add others beside them."""
+
+from pathlib import Path
+
+import pytest
+from support.photos import difference
+from support.rescaling import pixels_of, psnr
+
+import equiscale
+from equiscale.rescaling.decoders import RELEASES, _released, decoder_id
+from equiscale.sphere.views import View
+
+KEPT = Path(__file__).parent / "released"
+VIEW = View(size_hw=(64, 96), yaw_deg=165, pitch_deg=-48, roll_deg=10, fov_deg=125)  # the seam and a pole
+IDENTITIES = {"pack-1": "c2d8978c050831c3", "resvr-small-1": "3ad439bc78b1761d"}
+
+
+def test_released_weights_neither_change_nor_leave():
+    assert {name: decoder_id(_released(name)) for names in RELEASES.values() for name in names} == IDENTITIES
+
+
+@pytest.mark.parametrize("name", ["pack-1-shrink-1", "pack-1-shrink-2", "pack-1-shrink-4", "resvr-small-1"])
+def test_a_kept_photo_renders_as_it_always_did(name):
+    panorama, expected = (
+        equiscale.open_panorama(KEPT / f"{name}.jpg", device="cpu"),
+        pixels_of(KEPT / f"{name}.png"),
+    )
+    assert difference(panorama.render(VIEW), expected) <= 1
+    assert psnr(panorama.render(VIEW, learned=False), expected) < 45  # so the decoder is what is tested
