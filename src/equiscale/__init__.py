@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from equiscale.rescaling.panorama import open_panorama
     from equiscale.rescaling.rendering import render
     from equiscale.rescaling.unpacking import unpack
+    from equiscale.sphere.views import View
     from equiscale.training.dataset import dataset
     from equiscale.training.loop import train
     from equiscale.upscaling.describe import info
@@ -27,6 +28,7 @@ _HOMES = {
     "dataset": "training.dataset",
     "demo": "demonstration.run",
     "info": "upscaling.describe",
+    "View": "sphere.views",
     "open_panorama": "rescaling.panorama",
     "pack": "rescaling.packing",
     "render": "rescaling.rendering",
@@ -46,6 +48,7 @@ __all__ = [
     "OptionError",
     "OutputError",
     "Upscaled",
+    "View",
     "dataset",
     "demo",
     "info",

@@ -1,5 +1,6 @@
 """Real Ray clusters, on loopback only."""
 
+import gc
 import os
 import signal
 import socket
@@ -21,6 +22,13 @@ ray = import_or_skip("ray")
 pytestmark = pytest.mark.slow
 
 SETTINGS = {"layout": "mono", "preset": "superfast", "device": "cpu"}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def no_clients_left():
+    """Ray's clients are finalised here, not in the middle of a later test that waits on a browser."""
+    yield
+    gc.collect()
 
 
 @pytest.fixture(scope="module")
@@ -73,6 +81,7 @@ def two_workers():
             cluster.add_node(**node)
             yield cluster.address
         finally:
+            cluster.global_state.disconnect()  # while its head can still answer
             cluster.shutdown()
 
 
