@@ -2,6 +2,7 @@ import random
 import re
 import struct
 import sys
+import zlib
 from contextlib import suppress
 
 import numpy as np
@@ -62,14 +63,25 @@ def test_a_bad_file_is_named_with_its_cause(upscaled, tmp_path, name):
     assert [path.name for path in tmp_path.iterdir()] == ["in.jpg"]
 
 
+def mend_checksums(mangled, png):
+    """Otherwise they would stop nearly all damage before it reached a parser."""
+    at = 8
+    while at < len(png):
+        end = at + 8 + int.from_bytes(png[at : at + 4])
+        mangled[end : end + 4] = zlib.crc32(mangled[at + 4 : end]).to_bytes(4)
+        at = end + 4
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_mangled_files_give_our_error_or_a_photo_that_can_be_written(kind):
     data = coded(smooth((16, 16)), kind, exif=camera_exif(6), xmp=packet(GPano=PARTIAL), icc_profile=ICC)
     chance, decoded = random.Random(0), 0
-    for _ in range(25):
+    for trial in range(80):
         mangled = bytearray(data)
-        for _ in range(2):
+        for _ in range(1 + trial % 2):
             mangled[chance.randrange(min(len(data), chance.choice([400, 4000])))] = chance.randrange(256)
+        if kind == "PNG":
+            mend_checksums(mangled, data)
         with suppress(EquiscaleError):
             photo = PhotoFile(bytes(mangled), "it").decode()
             decoded += 1

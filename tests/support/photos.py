@@ -12,7 +12,8 @@ import pytest
 from PIL import Image, ImageCms
 
 SUFFIXES = [".jpg", ".png", ".webp", ".avif", ".tif"]
-ICC = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+_DATED_ICC = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+ICC = _DATED_ICC[:24] + bytes(12) + _DATED_ICC[36:]  # without the time, so that seeded tests repeat
 PARTIAL = {
     "ProjectionType": "equirectangular",
     "FullPanoWidthPixels": 128,
