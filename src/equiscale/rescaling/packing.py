@@ -2,13 +2,13 @@
 
 import logging
 import os
-from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from equiscale.errors import EquiscaleError, InputError, OutputError
-from equiscale.files import check_not_source, check_source, check_writable, replacing
+from equiscale.files import check_not_source, check_source, replacing
+from equiscale.folders import make_folder, placed_in, some_of, visible_files
 from equiscale.media.codecs import VIDEO_SUFFIXES
 from equiscale.media.photos.formats import JPEG
 from equiscale.media.pictures import is_photo
@@ -72,8 +72,7 @@ def pack(
             failed.append(photo.name)
         progress(number, len(targets))
     if failed:
-        names = ", ".join(failed[:10]) + ", ..." * (len(failed) > 10)
-        raise InputError(f"{len(failed)} of {len(targets)} photos failed: {names}.")
+        raise InputError(f"{len(failed)} of {len(targets)} photos failed: {some_of(failed)}.")
     return done
 
 
@@ -95,29 +94,12 @@ def _jpeg_name(photo: Path) -> str:
 
 
 def _folder_targets(folder: Path, target: Path) -> dict[Path, Path]:
-    try:
-        names = {
-            p: _jpeg_name(p) for p in sorted(folder.iterdir()) if is_photo(p) and not p.name.startswith(".")
-        }
-    except OSError as error:
-        raise InputError(f"Cannot read {folder}: {error.strerror}.") from error
+    names = {photo: _jpeg_name(photo) for photo in visible_files(folder) if is_photo(photo)}
     if not names:
         raise InputError(f"{folder} holds no photos. Folders inside it are not searched.")
     if os.path.exists(target) and folder.samefile(target):  # noqa: PTH110
         raise OutputError(f"{target} holds the originals. Choose another folder for the packed photos.")
-    _make_folder(target)
-    uses = Counter(name.casefold() for name in names.values())
-    return {  # hall.png beside hall.jpg becomes hall.png.jpg
-        photo: target / (f"{photo.name}.jpg" if name != photo.name and uses[name.casefold()] > 1 else name)
-        for photo, name in names.items()
-    }
-
-
-def _make_folder(target: Path) -> None:
     if os.path.isfile(target) or is_photo(target):  # noqa: PTH113
         raise OutputError(f"A folder of photos needs a folder for its results, and {target} names a file.")
-    try:
-        target.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise OutputError(f"Cannot create {target}: {error.strerror}. Choose another output.") from error
-    check_writable(target)
+    make_folder(target)
+    return placed_in(target, names)

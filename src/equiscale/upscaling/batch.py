@@ -2,12 +2,12 @@
 
 import logging
 import os
-from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
 from equiscale.errors import EquiscaleError, InputError, OutputError
-from equiscale.files import check_not_source, check_writable
+from equiscale.files import check_not_source
+from equiscale.folders import make_folder, placed_in, visible_files
 from equiscale.media.codecs import VIDEO_SUFFIXES
 from equiscale.media.pictures import is_photo
 from equiscale.progress import Progress
@@ -22,24 +22,14 @@ log = logging.getLogger(__name__)
 
 def batch_targets(folder: Path, target: Path, options: UpscaleOptions) -> dict[Path, Path]:
     """Each video and photo directly in `folder`, and its result in `target`."""
-    try:
-        files = sorted(
-            path for path in folder.iterdir() if not path.name.startswith(".") and not path.is_dir()
-        )
-    except OSError as error:
-        raise InputError(f"Cannot read {folder}: {error.strerror}.") from error
     names = {
         path: result_name(path, options)
-        for path in files
+        for path in visible_files(folder)
         if is_photo(path) or path.suffix.lower() in VIDEO_SUFFIXES
     }
     if not names:
         raise InputError(f"{folder} holds no videos or photos. Folders inside it are not searched.")
-    uses = Counter(name.casefold() for name in names.values())
-    for path, name in names.items():
-        if name != path.name and uses[name.casefold()] > 1:  # clip.ts beside clip.mp4
-            names[path] = path.name + Path(name).suffix
-    return {path: target / name for path, name in names.items()}
+    return placed_in(target, names)
 
 
 def upscale_batch(
@@ -104,8 +94,4 @@ def _make_folder(target: Path) -> None:
             f"A folder of files needs a folder for its results, and {target} names a file. "
             "Give a folder, or add --sequence if these are the frames of one clip."
         )
-    try:
-        target.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise OutputError(f"Cannot create {target}: {error.strerror}. Choose another output.") from error
-    check_writable(target)
+    make_folder(target)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from equiscale.errors import EquiscaleError
+from equiscale.folders import some_of
 
 
 @dataclass(frozen=True)
@@ -24,5 +25,4 @@ class BatchError(EquiscaleError):
     def __str__(self) -> str:
         total = len(self.failures) + len(self.done.outputs) + len(self.done.skipped)
         names = [source.name for source in self.failures]
-        listed = ", ".join(names[:10]) + ", ..." * (len(names) > 10)
-        return f"{len(names)} of {total} files failed: {listed}."
+        return f"{len(names)} of {total} files failed: {some_of(names)}."
