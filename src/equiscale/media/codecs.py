@@ -1,11 +1,12 @@
 """The video codecs that can be written, and what each accepts. Light: the command line reads it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from equiscale.errors import OptionError
 
 CodecName = Literal["h264", "hevc", "av1", "vp9", "prores", "ffv1"]
+Hardware = Literal["nvidia", "apple"]
 
 VIDEO_SUFFIXES = frozenset(
     {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".ts", ".mts", ".m2ts", ".avi", ".insv", ".360"}
@@ -61,22 +62,50 @@ CODECS: dict[CodecName, Codec] = {
 }
 
 
-def quality_options(name: CodecName, crf: int | None, preset: str | None) -> dict[str, str]:
+_NVENC_PRESETS = dict(zip(_X26X_PRESETS, ("p1", "p1", "p2", "p3", "p4", "p5", "p6", "p7", "p7"), strict=True))
+_HARDWARE_ENCODERS: dict[Hardware, dict[CodecName, str]] = {
+    "nvidia": {"h264": "h264_nvenc", "hevc": "hevc_nvenc", "av1": "av1_nvenc"},
+    "apple": {"h264": "h264_videotoolbox", "hevc": "hevc_videotoolbox"},
+}
+_QP_TO_LAMBDA = 118  # FFmpeg's unit of `global_quality`
+
+
+def codec_on(name: CodecName, hardware: Hardware | None) -> Codec:
+    """The codec as `hardware` codes it, or as the CPU does."""
+    if hardware is None:
+        return CODECS[name]
+    if name not in (encoders := _HARDWARE_ENCODERS[hardware]):
+        raise OptionError(
+            f"--hardware {hardware} cannot code {name}. Choose a --codec from {', '.join(encoders)}."
+        )
+    presets, default = (_NVENC_PRESETS, "medium") if hardware == "nvidia" else (None, None)
+    return replace(CODECS[name], encoder=encoders[name], presets=presets, default_preset=default)
+
+
+def quality_options(
+    name: CodecName, crf: int | None, preset: str | None, hardware: Hardware | None = None
+) -> dict[str, str]:
     """The encoder's options for a CRF and a preset, either of which may be left to the default."""
-    codec = CODECS[name]
+    codec = codec_on(name, hardware)
     if crf is not None and codec.max_crf is None:
         raise OptionError(f"{name} has no CRF. Leave out --crf.")
     if crf is not None and not 0 <= crf <= (codec.max_crf or 0):
         raise OptionError(f"--crf {crf} is out of range for {name}. Give 0 to {codec.max_crf}.")
     if preset is not None and codec.presets is None:
-        raise OptionError(f"{name} has no presets. Leave out --preset.")
-    options = {}
-    if codec.max_crf is not None:
-        options["crf"] = str(codec.default_crf if crf is None else crf)
-    if name == "av1" and crf == 0:
-        options["crf"] = "1"  # FFmpeg takes 0 for "not set" and would fall back to 35
+        raise OptionError(f"{codec.encoder if hardware else name} has no presets. Leave out --preset.")
+    crf = codec.default_crf if crf is None else crf
+    options = {} if crf is None else _crf_options(name, crf, hardware)
     if codec.presets and (preset := preset or codec.default_preset):
         if preset not in codec.presets:
             raise OptionError(f"{name} has no preset {preset!r}. Choose from {', '.join(codec.presets)}.")
         options[codec.preset_option] = codec.presets[preset]
     return options
+
+
+def _crf_options(name: CodecName, crf: int, hardware: Hardware | None) -> dict[str, str]:
+    """NVENC and SVT-AV1 take 0 for "not set". Apple's quality rises, from 1 to 100."""
+    if hardware == "nvidia":
+        return {"rc": "vbr", "cq": str(max(crf, 1))}
+    if hardware == "apple":
+        return {"flags": "+qscale", "global_quality": str(round(100 - 1.6 * crf) * _QP_TO_LAMBDA)}
+    return {"crf": str(max(crf, 1) if name == "av1" else crf)}

@@ -14,7 +14,7 @@ import av
 
 from equiscale.errors import InputError, OutputError
 from equiscale.files import replacing
-from equiscale.media.codecs import CODECS, CodecName, quality_options
+from equiscale.media.codecs import CODECS, CodecName, Hardware, codec_on, quality_options
 from equiscale.media.frames import Filters, planar_format, to_frame
 from equiscale.media.signal import FULL_RANGE, LIMITED_RANGE, UNSPECIFIED, Signal
 from equiscale.pixels import PixelFormat, Planes
@@ -44,9 +44,23 @@ class Encoding:
     key_interval: int = 250
     pixel_aspect: Fraction = Fraction(1)
     threads: int = 1  # x264's pictures depend on it
+    hardware: Hardware | None = None
+
+    @property
+    def encoder(self) -> str:
+        return codec_on(self.codec, self.hardware).encoder
+
+    @property
+    def format_name(self) -> str:
+        """What the encoder is fed. Hardware takes Cb and Cr interleaved."""
+        if self.hardware:
+            return "nv12" if self.coded_pixels.bits == 8 else "p010le"
+        return _format_name(self.coded_pixels)
 
 
-def coded_format(codec: CodecName, pixels: PixelFormat, preset: str | None = None) -> PixelFormat:
+def coded_format(
+    codec: CodecName, pixels: PixelFormat, preset: str | None = None, hardware: Hardware | None = None
+) -> PixelFormat:
     """The format of `codec` that loses least of `pixels`, and then wastes least."""
     pixels = replace(pixels, alpha=pixels.alpha and CODECS[codec].holds_alpha)
     if pixels.space == "gray" and pixels.alpha:
@@ -67,6 +81,8 @@ def coded_format(codec: CodecName, pixels: PixelFormat, preset: str | None = Non
         return replace(
             pixels, bits=10, subsampling=subsampling, full_range=False, alpha=pixels.alpha and is_4444
         )
+    if hardware:
+        return replace(pixels, bits=8 if pixels.bits == 8 or codec == "h264" else 10, subsampling=(2, 2))
     accepted = {known.name for known in av.Codec(CODECS[codec].encoder, "w").video_formats or ()}
     if _format_name(pixels) in accepted:
         return pixels
@@ -116,13 +132,13 @@ def _private_parameters(encoding: Encoding) -> dict[str, str]:
         name = {"h264": "cll", "hevc": "max-cll"}.get(codec, "content-light")
         words.append("{}={},{}".format(name, *hdr.light))
     option = {"h264": "x264-params", "hevc": "x265-params", "av1": "svtav1-params"}.get(codec)
-    return {option: ":".join(words)} if option and words else {}
+    return {option: ":".join(words)} if option and words and not encoding.hardware else {}
 
 
 def _configure(encoder: av.VideoCodecContext, encoding: Encoding) -> None:
     signal, coded = encoding.signal, encoding.coded_pixels
     encoder.height, encoder.width = encoding.size_hw
-    encoder.pix_fmt = _format_name(coded)
+    encoder.pix_fmt = encoding.format_name
     encoder.framerate, encoder.time_base = encoding.frame_rate, 1 / encoding.frame_rate
     encoder.colorspace, encoder.color_range = signal.matrix, signal.range
     encoder.color_primaries, encoder.color_trc = signal.primaries, signal.transfer
@@ -137,7 +153,9 @@ def _configure(encoder: av.VideoCodecContext, encoding: Encoding) -> None:
         options["level"] = "3"  # slices, which code in parallel and carry checksums
     if signal.siting and coded.subsampling != (1, 1):
         options["chroma_sample_location"] = signal.siting
-    encoder.options = options | quality_options(encoding.codec, encoding.crf, encoding.preset)
+    encoder.options = options | quality_options(
+        encoding.codec, encoding.crf, encoding.preset, encoding.hardware
+    )
 
 
 def _coded_frames(frames: Iterable[Planes], encoding: Encoding) -> Iterator[av.VideoFrame]:
@@ -145,12 +163,12 @@ def _coded_frames(frames: Iterable[Planes], encoding: Encoding) -> Iterator[av.V
     conversion = None
     for number, planes in enumerate(frames):
         frame = to_frame(planes, pixels)
-        if frame.format.name != _format_name(coded) or pixels.full_range != coded.full_range:
+        if frame.format.name != encoding.format_name or pixels.full_range != coded.full_range:
             ranges = ("pc" if side.full_range else "tv" for side in (pixels, coded))
             scale = "flags=bicubic+accurate_rnd+full_chroma_int:in_range={}:out_range={}".format(*ranges)
             scale += f":in_chroma_loc={pixels.siting}:out_chroma_loc={coded.siting}"
             scale += ":out_color_matrix=bt709" * (pixels.space == "rgb" and coded.space == "ycbcr")
-            conversion = conversion or Filters(frame, ("scale", scale), ("format", _format_name(coded)))
+            conversion = conversion or Filters(frame, ("scale", scale), ("format", encoding.format_name))
             (frame,) = conversion.feed(frame)
         frame.pts, frame.time_base = number, 1 / encoding.frame_rate
         frame.colorspace, frame.color_range = signal.matrix, signal.range
@@ -165,26 +183,36 @@ def _encoder_errors(encoding: Encoding) -> Iterator[None]:
     except av.FFmpegError as error:
         if isinstance(error, OSError):
             raise
-        height, width = encoding.size_hw
-        raise OutputError(
-            f"The {encoding.codec} encoder fails on {width}x{height} {_format_name(encoding.coded_pixels)} "
-            f"({error.strerror}). Choose another --codec, --preset or --width."
-        ) from error
+        raise _encoder_failure(encoding, error.strerror) from error
+
+
+def _encoder_failure(encoding: Encoding, cause: str | None) -> OutputError:
+    (height, width), way_out = encoding.size_hw, "Choose another --codec, --preset or --width."
+    if encoding.hardware:
+        way_out = "It needs its GPU and driver, and a size that they can code. Leave out --hardware."
+    name = encoding.encoder if encoding.hardware else encoding.codec
+    return OutputError(
+        f"The {name} encoder fails on {width}x{height} {encoding.format_name} ({cause}). {way_out}"
+    )
 
 
 def check_encoder(encoding: Encoding) -> None:
     """Open the encoder once, since only that shows whether it takes these settings."""
-    encoder = cast(av.VideoCodecContext, av.CodecContext.create(CODECS[encoding.codec].encoder, "w"))
+    if encoding.encoder not in av.codecs_available:
+        raise _encoder_failure(encoding, "this system's PyAV lacks it")
+    encoder = cast(av.VideoCodecContext, av.CodecContext.create(encoding.encoder, "w"))
     _configure(encoder, encoding)
-    with _encoder_errors(encoding):
+    try:
         encoder.open()
         encoder.encode(None)
+    except av.FFmpegError as error:
+        raise _encoder_failure(encoding, error.strerror) from error
 
 
 def encode(path: Path, frames: Iterable[Planes], encoding: Encoding) -> Generator[None, None, None]:
     """Write one video track, pausing after each frame. The file appears only if this is run to its end."""
     with replacing(path) as draft, _encoder_errors(encoding), av.open(f"file:{draft}", "w") as container:
-        stream = cast(av.VideoStream, container.add_stream(CODECS[encoding.codec].encoder))
+        stream = cast(av.VideoStream, container.add_stream(encoding.encoder))
         _configure(stream.codec_context, encoding)
         stream.time_base = 1 / encoding.frame_rate
         for frame in chain(_coded_frames(frames, encoding), [None]):

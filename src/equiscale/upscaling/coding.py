@@ -27,9 +27,9 @@ def choose_encoding(
     """The settings for every segment. The plan sets the frame rate and key interval once it has the index."""
     wanted = _without_dropped(clip.pixels, options)
     codec = options.codec or default_codec(wanted, out_hw, target.suffix.lower())
-    quality_options(codec, options.crf, options.preset)
-    coded = coded_format(codec, wanted, options.preset)
-    _check_losses(codec, wanted, coded)
+    quality_options(codec, options.crf, options.preset, options.hardware)
+    coded = coded_format(codec, wanted, options.preset, options.hardware)
+    _check_losses(codec, wanted, coded, on_hardware=options.hardware is not None)
     # Each eye must hold whole chroma samples of the coded format too, which may be coarser than the clip's.
     units = map(math.lcm, coded.subsampling, clip.pixels.subsampling)
     height, width = (
@@ -53,6 +53,7 @@ def choose_encoding(
         preset=options.preset,
         pixel_aspect=clip.tags.pixel_aspect,
         threads=min(16, usable_cores() * 3 // 2),
+        hardware=options.hardware,
     )
 
 
@@ -79,7 +80,7 @@ def _chroma(pixels: PixelFormat) -> str:
     return ":".join(CHROMA_NAMES[pixels.subsampling])
 
 
-def _check_losses(codec: CodecName, wanted: PixelFormat, coded: PixelFormat) -> None:
+def _check_losses(codec: CodecName, wanted: PixelFormat, coded: PixelFormat, *, on_hardware: bool) -> None:
     coarser = any(new > old for new, old in zip(coded.subsampling, wanted.subsampling, strict=True))
     losses = {
         "alpha": (wanted.alpha and not coded.alpha, "an alpha channel", "prores in .mov or ffv1 in .mkv"),
@@ -90,7 +91,7 @@ def _check_losses(codec: CodecName, wanted: PixelFormat, coded: PixelFormat) -> 
         if lost:
             raise OutputError(
                 f"The input has {what}, which {codec} cannot keep here. "
-                f"Use --codec {holders}, or add --drop {kind}."
+                f"Use --codec {holders}{' without --hardware' * on_hardware}, or add --drop {kind}."
             )
     if coded.bits < wanted.bits:
         log.info(f"{codec} is written with {coded.bits} bits; the input has {wanted.bits}. ffv1 keeps them.")

@@ -7,7 +7,7 @@ from typing import Any, Unpack
 
 from equiscale.errors import EquiscaleError
 from equiscale.files import check_source
-from equiscale.media.codecs import CODECS
+from equiscale.media.codecs import codec_on
 from equiscale.media.frames import planar_format
 from equiscale.media.pictures import is_photo
 from equiscale.media.signal import UNSPECIFIED, Signal
@@ -114,9 +114,10 @@ def _plan_facts(plan: Plan) -> Facts:
     }
     if plan.encoding is None or plan.carry is None:
         return facts | {"codec": "png"}
-    encoding, codec = plan.encoding, CODECS[plan.encoding.codec]
+    encoding, codec = plan.encoding, codec_on(plan.encoding.codec, plan.encoding.hardware)
     return facts | {
         "codec": encoding.codec,
+        "encoder": codec.encoder,
         "crf": codec.default_crf if encoding.crf is None else encoding.crf,
         "preset": encoding.preset or codec.default_preset,
         "pixel_format": planar_format(encoding.coded_pixels),

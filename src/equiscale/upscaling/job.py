@@ -30,12 +30,13 @@ def upscale(
         progress: Called in the caller's thread with the frames done and the total.
         scale: 1, 2 or 4. The default is 2, and for video at most 8192 wide.
         width: Any output width, in place of `scale`.
-        model: A model's name, or its file.
+        model: A model's name, or its file. The default is "fast" for video and "best" for photos.
         layout: Overrides the file's 360 tags, or what is inferred without them, and is written to the result.
         strength: 1 is the model's picture, 0 is plain resampling.
         codec: The default suits the size, the bit depth and the container.
         crf: The video's quality; lower is better.
         preset: The encoder's speed, or the ProRes profile.
+        hardware: "nvidia" or "apple" codes the video on that GPU's encoder, in place of the CPU.
         quality: The quality of a lossy photo, 1 to 100.
         sequence: Read the folder `source` as numbered frames. A folder as `target` gets PNG frames.
         fps: The frame rate of a sequence. The default is 30.
@@ -70,7 +71,7 @@ def upscale(
 
 
 def _upscale_one_photo(source: Path, target: Path, options: UpscaleOptions, workers: Workers) -> Upscaled:
-    for name in ("codec", "crf", "preset", "sequence", "start", "duration"):
+    for name in ("codec", "crf", "preset", "hardware", "sequence", "start", "duration"):
         if getattr(options, name) != getattr(UpscaleOptions, name):
             raise OptionError(f"--{name} is for video, and {source} is a photo. Leave it out.")
     check_free(target, options.overwrite)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TypedDict, get_args
 
 from equiscale.errors import OptionError
-from equiscale.media.codecs import CODECS, CodecName
+from equiscale.media.codecs import CODECS, CodecName, Hardware
 from equiscale.media.formats import Drop
 from equiscale.sphere.geometry import Geometry, Layout
 
@@ -33,6 +33,7 @@ class UpscaleKeywords(TypedDict, total=False):
     codec: CodecName | None
     crf: int | None
     preset: str | None
+    hardware: Hardware | None
     quality: int | None
     sequence: bool
     fps: Number | None
@@ -56,6 +57,7 @@ class UpscaleOptions:
     codec: CodecName | None = None
     crf: int | None = None
     preset: str | None = None
+    hardware: Hardware | None = None
     quality: int | None = None
     sequence: bool = False
     fps: Number | None = None
@@ -75,6 +77,10 @@ class UpscaleOptions:
             raise OptionError(f"--quality {self.quality} is out of range. Give a number from 1 to 100.")
         if self.codec is not None and self.codec not in CODECS:
             raise OptionError(f"Unknown codec {self.codec!r}. Choose from {', '.join(CODECS)}.")
+        if self.hardware not in (None, *get_args(Hardware)):
+            raise OptionError(
+                f"Unknown hardware {self.hardware!r}. Choose {' or '.join(get_args(Hardware))}."
+            )
         if isinstance(self.drop, str) or set(self.drop) - set(DROPS):
             raise OptionError(f"Cannot drop {self.drop!r}. Give a list from {', '.join(DROPS)}.")
         if self.layout is not None:

@@ -79,8 +79,10 @@ def plan_clip(clip: Clip, target: Path, options: UpscaleOptions) -> Plan:
     """Writes nothing. The checks that need only the headers come before the file is read through."""
     source_stamp = clip_stamp(clip)
     as_frames = writes_frames(target, options)
-    if as_frames and (options.codec or options.crf is not None or options.preset):
-        raise OptionError(f"{target} is a folder of PNG frames. Leave out --codec, --crf and --preset.")
+    if as_frames and (options.codec or options.crf is not None or options.preset or options.hardware):
+        raise OptionError(
+            f"{target} is a folder of PNG frames. Leave out --codec, --crf, --preset and --hardware."
+        )
     if not as_frames:
         output_format(target)
     sample = partial(telling_frame, partial(_read, clip), lambda: len(clip.index.timestamps), clip.pixels)
