@@ -201,6 +201,7 @@ def test_what_would_use_up_the_budget_is_left_out_with_a_note(tmp_path, caplog):
     [
         (rb'Version="1"', b'Version="2"', InputError, "format '2'.*newer equiscale"),
         (rb'Decoder="\w{16}', b'Decoder="' + b"0" * 16, ModelError, "decoder 0{16}.*--model"),
+        (rb'Strength="\d', b'Strength="7', InputError, "Strength is '7"),
         (rb'Shrink="1"', b'Shrink="3"', InputError, "Shrink is '3'"),
         (rb':Width="256"', b':Width="999"', InputError, "cannot be 999x128"),
     ],
@@ -300,3 +301,16 @@ def test_the_three_commands(scene, tmp_path, monkeypatch, capsys):
     view = View(size_hw=(16, 24), yaw_deg=-30, pitch_deg=20, roll_deg=5, fov_deg=200, projection="fisheye")
     assert difference(pixels_of("v.png"), cubic_view(pixels_of("u.png"), view)) <= 1
     assert run("render", "p.jpg", "-o", "w.png", "--size=big") == (1, "")
+
+
+@pytest.mark.parametrize("shrink", [1, 2, 4])
+def test_a_soft_photo_is_restored_at_least_as_well_as_by_interpolation(tmp_path, shrink):
+    y, x = np.mgrid[:256, :512]
+    waves = [
+        128 + 80 * np.sin(x * np.pi * count / 256 + y / 30) * np.sin(y * np.pi / 256) for count in (2, 4, 6)
+    ]
+    Image.fromarray(np.stack(waves, -1).round().astype(np.uint8)).save(source := tmp_path / "soft.png")
+    (packed,) = equiscale.pack(source, tmp_path / "soft.jpg", shrink=shrink, layout="mono")
+    view, panorama = equiscale.View(size_hw=(128, 128)), equiscale.open_panorama(packed.path)
+    truth = equiscale.open_panorama(source, layout="mono").render(view)
+    assert psnr(panorama.render(view), truth) >= psnr(panorama.render(view, learned=False), truth)

@@ -25,6 +25,7 @@ _TRIAL_PIXELS = 2**20  # settings are chosen on a sample of this size
 _JUDGED_TILES, _JUDGED_SIDE = 32, 256
 # An error of one level in Cb or Cr moves the mean of R, G and B so far, which luma can make up for.
 _CHROMA_IN_BRIGHTNESS = (0.476, 0.229)
+_LEAST_BLEND = 0.15  # less would cost every view time, and gain almost nothing
 _TABLE_BYTES = 400  # about what tables take, whatever the picture's size
 
 
@@ -41,6 +42,12 @@ class Original:
 class Attempt:
     quantised: Quantised
     quantiser: Quantiser  # as it ended, so that a further search starts near its answer
+
+
+@dataclass(frozen=True)
+class Verdict:
+    error: float  # squared, and summed by area on the sphere
+    strength: float  # the decoder's share, beside interpolation, that gives the least error
 
 
 @dataclass(frozen=True)
@@ -70,13 +77,15 @@ class Coder:
         # Near the limit, one fixed coding decides, so that a refusal can name the exact least size.
         return None if len(self.coarsest.coded) > most_bytes else Attempt(result or self.coarsest, quantiser)
 
-    def refined(self, attempt: Attempt, most_bytes: int) -> Quantised:
+    def refined(self, attempt: Attempt, most_bytes: int, strength: float) -> Quantised:
         """A second coding, aimed at what the decoder got wrong, so no bits go on what it infers anyway."""
         first = attempt.quantised
         if not self.network.keeps_picture:
             return first
         missing = (
-            self._reduced([surface.whole for surface in self._restored(first)]).sub_(self._levels).neg_()
+            self._reduced([surface.whole for surface in self._restored(first, strength)])
+            .sub_(self._levels)
+            .neg_()
         )
         for chroma, share in zip(missing[1:], _CHROMA_IN_BRIGHTNESS, strict=False):
             missing[0].add_(chroma, alpha=share)
@@ -92,22 +101,35 @@ class Coder:
         quantiser.at(spectrum, COARSEST)  # the second pass knows the codes
         return quantiser.at(spectrum, COARSEST)
 
-    def error(self, quantised: Quantised) -> float:
-        """The squared error of the restored picture on the sphere, summed over tiles spread across an eye."""
-        truth, surface = self.original.eyes[0], self._restored(quantised)[0]
-        restored = resized(surface.whole, truth.size_hw, "lanczos")
-        areas, every = row_weights(truth.size_hw[0], surface.coverage), tiles(truth.size_hw, _JUDGED_SIDE)
-        total = 0.0
+    def judged(self, quantised: Quantised) -> Verdict:
+        """On tiles spread across an eye. The decoder cannot know how soft the original was, but we do."""
+        truth, strengths = self.original.eyes[0], (1, 0) if self.network.keeps_picture else (1,)
+        restored = [
+            resized(self._restored(quantised, s)[0].whole, truth.size_hw, "lanczos") for s in strengths
+        ]
+        areas = (
+            row_weights(truth.size_hw[0], self.original.geometry.coverage).float().to(self.original.device)
+        )
+        every, sums = tiles(truth.size_hw, _JUDGED_SIDE), np.zeros(3)
         for index in _spread(len(every), _JUDGED_TILES):
             rows, columns = every[index]
-            squares = (restored.read(rows, columns) - truth.read(rows, columns)).square_()
-            total += float(squares.sum((0, 1, 3)).cpu().double() @ areas[rows.start : rows.stop])
-        return total
+            learned, *plain = (field.read(rows, columns) for field in restored)
+            missed, back = truth.read(rows, columns) - learned, (plain or [learned])[0] - learned
+            for at, product in enumerate((missed * missed, missed * back, back * back)):
+                sums[at] += float(product.sum((0, 1, 3)) @ areas[rows.start : rows.stop])
+        share = round(min(float(sums[1] / sums[2]), 1), 2) if sums[1] > _LEAST_BLEND * sums[2] else 0
+        return Verdict(float(sums @ (1, -2 * share, share**2)), 1 - share)
 
-    def _restored(self, quantised: Quantised) -> list[Surface]:
+    def _restored(self, quantised: Quantised, strength: float) -> list[Surface]:
         samples, original = read_samples(file_start(b"") + quantised.coded), self.original
         return restored_eyes(
-            samples, self.network, self.shrink, original.geometry, original.device, rough=True
+            samples,
+            self.network,
+            self.shrink,
+            original.geometry,
+            original.device,
+            strength=strength,
+            rough=True,
         )
 
     @property

@@ -11,7 +11,7 @@ from equiscale.models.rescaler import Rescaler
 from equiscale.rescaling.format import Packing, damaged_record
 
 DEFAULT = "pack"
-RELEASES = {"pack": ("pack-1",), "resvr-small": ("resvr-small-1",)}
+RELEASES = {"pack": ("pack-1", "pack-2"), "resvr-small": ("resvr-small-1",)}
 """Every released file of each model, the newest last. Photos need them: none may change or leave."""
 
 

@@ -36,6 +36,7 @@ class Packing:
     size_hw: tuple[int, int]  # of the original
     coverage: Coverage | None  # of the original; GPano rounds it to the small picture's pixels
     checksum: str = "0" * 8
+    strength: float = 1.0  # of the decoder, against interpolation
 
     def recorded_in(self, metadata: Metadata) -> Metadata:
         xmp = parse_xmp(metadata.xmp)
@@ -43,6 +44,7 @@ class Packing:
         values = (self.decoder, self.shrink, self.size_hw[1], self.size_hw[0], self.checksum)
         for name, value in zip(_PATTERNS, values, strict=True):
             xmp.set(f"equiscale:{name}", value)
+        xmp.set("equiscale:Strength", f"{self.strength:.2f}")
         if self.coverage not in (None, SPHERE):
             xmp.set("equiscale:Bounds", " ".join(f"{angle:.9f}" for angle in astuple(self.coverage)))
         return replace(metadata, xmp=xmp.to_bytes())
@@ -88,13 +90,20 @@ def read_packing(file: PhotoFile, path: Path) -> Packing | None:
     ):
         log.warning(f"{path} was edited after it was packed, so it is read as an ordinary photo.")
         return None
-    packing = Packing(decoder, int(shrink), (int(height), int(width)), _bounds(xmp, path), checksum)
+    size_hw = (int(height), int(width))
+    packing = Packing(decoder, int(shrink), size_hw, _bounds(xmp, path), checksum, _strength(xmp, path))
     spare = [
         packing.shrink * small - large for small, large in zip(header.size_hw, packing.size_hw, strict=True)
     ]
     if not all(0 <= pixels < 4 * packing.shrink for pixels in spare) or not PNG.holds(packing.size_hw):
         raise damaged_record(path, f"it cannot be {width}x{height} shrunk by {shrink}")
     return packing
+
+
+def _strength(xmp: Xmp, path: Path) -> float:
+    if not re.fullmatch(r"0\.[0-9]{2}|1\.00", text := xmp.get("equiscale:Strength") or "1.00"):
+        raise damaged_record(path, f"its Strength is {text[:40]!r}")
+    return float(text)
 
 
 def _bounds(xmp: Xmp, path: Path) -> Coverage | None:

@@ -24,7 +24,7 @@ from equiscale.media.photos.jpeg import metadata_segments
 from equiscale.media.pictures import resolve_geometry
 from equiscale.models.files import Model
 from equiscale.models.rescaler import Rescaler
-from equiscale.rescaling.coding import Attempt, Coder, Original
+from equiscale.rescaling.coding import Attempt, Coder, Original, Verdict
 from equiscale.rescaling.decoders import decoder_id
 from equiscale.rescaling.format import SMALLEST_SIDE, Packing, packed_size, read_packing
 from equiscale.rescaling.jpeg.reading import coding_checksum
@@ -70,7 +70,7 @@ class Packer:
         network = self._network if self.device.type == "cpu" else copy.deepcopy(self._network).to(self.device)
         shrinks = self._shrinks(original, source)
         default_bytes = max(int(DEFAULT_BITS_A_PIXEL * math.prod(original.size_hw) / 8), _LEAST_DEFAULT_BYTES)
-        best: tuple[float, Coder, Attempt, Packing, int] | None = None
+        best: tuple[Verdict, Coder, Attempt, Packing, int] | None = None
         least_sizes = []
         for shrink in shrinks:
             coder = Coder(original, network, shrink)
@@ -80,19 +80,21 @@ class Packer:
             if (attempt := coder.within(most_bytes)) is None:
                 least_sizes.append((start_bytes + len(coder.coarsest.coded), start_bytes))
                 continue
-            error = coder.error(attempt.quantised) if len(shrinks) > 1 else 0
-            if best and error >= best[0]:
+            must_judge = len(shrinks) > 1 or network.keeps_picture
+            verdict = coder.judged(attempt.quantised) if must_judge else Verdict(0, 1)
+            if best and verdict.error >= best[0].error:
                 break  # shrinking further would lose more
-            best = error, coder, attempt, packing, most_bytes
+            best = verdict, coder, attempt, packing, most_bytes
         if best is None:
             least, start_bytes = min(least_sizes)
             raise OptionError(
                 f"{source} cannot be packed into {self.max_bytes or default_bytes} bytes. "
                 f"The least is --max-bytes {least}, of which {start_bytes} are metadata."
             )
-        _, coder, attempt, packing, most_bytes = best
-        quantised = coder.refined(attempt, most_bytes)
-        packing = replace(packing, checksum=coding_checksum(file_start(b"") + quantised.coded))
+        verdict, coder, attempt, packing, most_bytes = best
+        quantised = coder.refined(attempt, most_bytes, verdict.strength)
+        checksum = coding_checksum(file_start(b"") + quantised.coded)
+        packing = replace(packing, checksum=checksum, strength=verdict.strength)
         start = _file_start(metadata, packing, original.geometry)
         return start + quantised.coded, quantised.size_hw, packing.shrink
 

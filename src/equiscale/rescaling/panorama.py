@@ -137,7 +137,9 @@ def open_panorama(
             plain[::-1] if is_right_eye_first else plain,
         )
     network = find_decoder(packing, model, path)
-    learned = restored_eyes(read_samples(path.read_bytes()), network, packing.shrink, geometry, where)
+    learned = restored_eyes(
+        read_samples(path.read_bytes()), network, packing.shrink, geometry, where, strength=packing.strength
+    )
     return Panorama(path, packing.size_hw, geometry, pixels, photo.metadata, plain, learned)
 
 

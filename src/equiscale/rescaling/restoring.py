@@ -5,6 +5,7 @@ import math
 from dataclasses import dataclass
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from equiscale.models.blocks import from_levels
@@ -17,9 +18,10 @@ from equiscale.models.resvr.shape import bounded_shapes, upright_shape
 from equiscale.rescaling.jpeg.reading import Samples
 from equiscale.rescaling.surfaces import Surface, remembered, tile_side
 from equiscale.sphere.coordinates import row_weights
-from equiscale.sphere.fields import Field, within
+from equiscale.sphere.fields import Field, blended, within
 from equiscale.sphere.geometry import Coverage, Geometry
 from equiscale.sphere.lookup import Footprint, positions, view_field
+from equiscale.sphere.resizing import resized
 from equiscale.sphere.views import View
 
 _RUNS_A_TILE = 32  # the implicit renderer has many values for each point, so it takes few at once
@@ -32,10 +34,12 @@ def restored_eyes(
     geometry: Geometry,
     device: torch.device,
     *,
+    strength: float = 1.0,
     rough: bool = False,
 ) -> list[Surface]:
     """Their pictures are `shrink` times the size of the file's eyes. Nothing is computed until it is read.
 
+    A `strength` below 1 blends the `pack` decoder toward interpolation.
     `rough` allows bfloat16, which is too coarse for a file to look the same on every machine.
     """
     coverage, surfaces = geometry.coverage, []
@@ -49,9 +53,22 @@ def restored_eyes(
             assert isinstance(network, PackNet)
             coding = torch.tensor([samples.coding], device=device)
             whole = _restored(levels, network, coding, shrink, (-rows.start, -columns.start), coverage, rough)
+            whole = blended(_interpolated(levels, bool(samples.coding[2]), shrink), whole, strength)
             kept = remembered(whole, 3, shrink * tile_side(device), coverage, device)
             surfaces.append(Surface(whole, kept, coverage, device))
     return surfaces
+
+
+def _interpolated(levels: Field, subsampled: bool, shrink: int) -> Field:
+    def smoothed(rows: range, columns: range) -> Tensor:
+        """Repeated chroma samples become linearly interpolated ones."""
+        wider = levels.read(widened(rows, 1), widened(columns, 1))
+        chroma = F.avg_pool2d(F.avg_pool2d(wider[:, 1:], 2, 1), 2, 1)
+        return torch.cat([wider[:, :1, 1:-1, 1:-1], chroma], 1)
+
+    small = Field(levels.size_hw, smoothed) if subsampled else levels
+    large = resized(small, (shrink * small.size_hw[0], shrink * small.size_hw[1]))
+    return large.map(lambda part: from_levels(part).clamp_(0, 1))
 
 
 def _precision(device: torch.device, rough: bool = False) -> torch.autocast:

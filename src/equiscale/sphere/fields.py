@@ -40,6 +40,13 @@ def stack_channels(*fields: Field) -> Field:
     )
 
 
+def blended(first: Field, second: Field, share: float) -> Field:
+    """`share` of the way from `first` to `second`. One that has no share is never read."""
+    if share in (0, 1):
+        return second if share else first
+    return Field(first.size_hw, lambda *window: first.read(*window).lerp(second.read(*window), share))
+
+
 def within(inner: range, outer: range) -> slice:
     """Where the pixels `inner` lie in an array that holds the pixels `outer`."""
     return slice(inner.start - outer.start, inner.stop - outer.start)

@@ -4,7 +4,7 @@ import re
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
     BaseModel,
@@ -29,6 +29,9 @@ Coding = Literal["none", "h264", "hevc", "jpeg"]
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+Settings = TypeVar("Settings", bound=Section)
 
 
 class ModelRecipe(Section):
@@ -63,6 +66,8 @@ class DataRecipe(Section):
     candidates: Annotated[int, Field(ge=1, le=16)] = 1  # for each patch; the more detailed are likelier kept
     clip_share: Share = 0.2  # the rest come from photos
     still_share: Share = 0.5  # of the photo pairs; the rest have a moving camera
+    drawn_share: Share = 0  # of the truths get lettering and shapes
+    relit_share: Share = 0  # of the batches; their white is moved, as in footage with levels above it
     transpose: bool = True
     layout: Layout | None = None  # of every source, in place of its tags
     full_chroma: bool = False  # 4:4:4, as in data sets of RGB frames
@@ -150,6 +155,14 @@ def read_recipe(
         return Recipe.model_validate(table)
     except ValidationError as error:
         raise InputError(f"The recipe {path} has a fault: {first_fault(error)}.") from error
+
+
+def read_settings(kind: type[Settings], recipe: Recipe) -> Settings:
+    """The recipe's `objective` table."""
+    try:
+        return kind.model_validate(recipe.objective)
+    except ValidationError as error:
+        raise InputError(f"The recipe {recipe.name} has a fault: objective.{first_fault(error)}.") from error
 
 
 def _read_table(recipe: str | Path) -> tuple[Path, dict[str, Any]]:

@@ -4,21 +4,21 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 import numpy as np
 import torch
-from pydantic import Field, ValidationError
+from pydantic import Field
 from torch import Tensor
 
-from equiscale.errors import InputError, first_fault
 from equiscale.rescaling.surfaces import eye_field, split_eyes
-from equiscale.sphere.geometry import Coverage
+from equiscale.sphere.geometry import RING
 from equiscale.sphere.resizing import resized
-from equiscale.training.recipe import Recipe, Section, Share
+from equiscale.training.recipe import Section, Share
 from equiscale.training.sources import open_source
 
 _CPU = torch.device("cpu")
+_SOFTEST_ZOOM = 10
 
 
 class CropSettings(Section):
@@ -26,23 +26,19 @@ class CropSettings(Section):
 
     least_zoom: Annotated[float, Field(gt=0, le=1)] = 0.5
     unzoomed_share: Share = 0.2
+    softened_share: Share = 0  # are enlarged instead, since a camera's largest photos are soft
     recoloured_share: Share = 0.1  # get other hues and stronger colours than most photos have
 
-
-Settings = TypeVar("Settings", bound=CropSettings)
+    def zoom(self, random: np.random.Generator) -> float:
+        if self.softened_share and random.random() < self.softened_share:
+            return _SOFTEST_ZOOM ** random.random()
+        return 1 if random.random() < self.unzoomed_share else self.least_zoom ** random.random()
 
 
 @dataclass(frozen=True)
 class Crop:
     rgb: Tensor  # (3, height, width) uint8
     latitudes: Tensor  # (height,) in radians
-
-
-def read_settings(kind: type[Settings], recipe: Recipe) -> Settings:
-    try:
-        return kind.model_validate(recipe.objective)
-    except ValidationError as error:
-        raise InputError(f"The recipe {recipe.name} has a fault: objective.{first_fault(error)}.") from error
 
 
 def random_crops(
@@ -62,9 +58,9 @@ def random_crops(
         eye = eye_field(
             split_eyes(next(pictures.frames()), pictures.geometry)[0], pictures.pixels, coverage, _CPU
         )
-        band = coverage or Coverage(south_deg=0, north_deg=0)
+        band = coverage or RING
         for _ in range(share):
-            zoom = 1 if random.random() < settings.unzoomed_share else settings.least_zoom ** random.random()
+            zoom = settings.zoom(random)
             height, width = (math.ceil(zoom * length) for length in eye.size_hw)
             top = int(random.integers(max(height - size_hw[0], 0) + 1))
             left = int(

@@ -20,11 +20,10 @@ from equiscale.rescaling.jpeg.writing import file_start
 from equiscale.sphere.padding import pad
 from equiscale.sphere.resizing import resize
 from equiscale.training.objectives import Objective
-from equiscale.training.recipe import Recipe, Share
-from equiscale.training.rescaling_crops import Crop, CropSettings, random_crops, read_settings
+from equiscale.training.recipe import Recipe, Share, read_settings
+from equiscale.training.rescaling_crops import Crop, CropSettings, random_crops
 
 _UNIT = 2 * BLOCK
-_ERROR_FLOOR = 3 / 255**2  # keeps nearly lossless examples from deciding the loss
 
 
 class PackTraining(CropSettings):
@@ -35,6 +34,7 @@ class PackTraining(CropSettings):
     subsampled_shares: tuple[Share, Share, Share] = (0.9, 0.5, 0.25)
     step_spread: PositiveFloat = 0.5  # of the step's logarithm
     any_step_share: Share = 0.08
+    error_floor: PositiveFloat = 3  # in squared levels; keeps nearly lossless examples from deciding the loss
 
 
 class Examples(NamedTuple):
@@ -124,7 +124,7 @@ class PackObjective(Objective):
         shrink = batch.truth.shape[-1] // batch.samples.shape[-1]
         result = from_levels(self.network(batch.samples - 128.0, batch.coding, batch.areas, shrink))
         error = _error(result, centre(batch.truth, result.shape[2:]) / 255, batch.areas[:, BLOCK:-BLOCK])
-        return (error / (batch.plain_error + _ERROR_FLOOR)).mean()
+        return (error / (batch.plain_error + self.settings.error_floor / 255**2)).mean()
 
     def validate(self, pool: dict[int, Examples]) -> dict[str, float]:
         """Gains in the WS-PSNR of RGB over bicubic enlargement of the same files."""

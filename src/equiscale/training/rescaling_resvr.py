@@ -20,8 +20,8 @@ from equiscale.sphere.lookup import interpolate
 from equiscale.sphere.resizing import resize
 from equiscale.sphere.views import View
 from equiscale.training.objectives import Objective
-from equiscale.training.recipe import Recipe, Share
-from equiscale.training.rescaling_crops import CropSettings, random_crops, read_settings
+from equiscale.training.recipe import Recipe, Share, read_settings
+from equiscale.training.rescaling_crops import CropSettings, random_crops
 
 _TURN_HW = (1024, 2048)  # the sphere on which patches are placed
 _FOVS_DEG = (80, 90, 100, 110, 120)
