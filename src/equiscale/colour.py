@@ -41,7 +41,9 @@ def to_samples(values: Tensor, pixels: PixelFormat, plane: int) -> np.ndarray:
     """The inverse of `to_unit`: rounded, and clamped to what the bit depth can hold."""
     zero, span = _zero_and_span(pixels, plane)
     levels = (values * span).add_(zero + 0.5).clamp_(0, pixels.peak)
-    return levels.cpu().numpy().astype(pixels.dtype)
+    if levels.device.type != "cpu" and pixels.bits < 16:  # fewer bytes then cross the bus
+        levels = levels.to(torch.uint8 if pixels.bits == 8 else torch.int16)
+    return levels.cpu().numpy().astype(pixels.dtype, copy=False)
 
 
 def rgb_to_ycbcr(rgb: Tensor, matrix: Matrix) -> Tensor:

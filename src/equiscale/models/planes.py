@@ -7,7 +7,6 @@ Only differences between pixels enter the upper path, and its answer to no diffe
 So a flat colour passes unchanged, and levels above white are treated like any other.
 """
 
-from functools import cache, partial, reduce
 from typing import Any
 
 import torch
@@ -16,11 +15,17 @@ from pydantic import BaseModel, ConfigDict, Field
 from torch import Tensor, nn
 
 from equiscale.models.card import Card
+from equiscale.models.kernels import (
+    GAIN,
+    SIDE,
+    activated,
+    bicubic_kernel,
+    full_precision,
+    on_differences,
+    shuffled,
+    variation,
+)
 from equiscale.models.network import PlaneNetwork, centre
-from equiscale.sphere.resizing import resize
-
-_GAIN = 8  # brings typical pixel differences near 1
-_SIDE = 5  # of the kernels that read pixels
 
 
 class PlaneSettings(BaseModel):
@@ -38,16 +43,16 @@ class PlaneNet(PlaneNetwork):
     def __init__(self, scale: int, settings: dict[str, Any]) -> None:
         super().__init__()
         sizes = PlaneSettings.model_validate(settings)
-        self.luma = _Branch(1, 1, sizes.width, sizes.depth, scale)
-        self.chroma = _Branch(3, 2, sizes.chroma_width, sizes.chroma_depth, scale)
-        self.tile_pixels = 2_000_000 // sizes.width
+        self.luma = Branch(1, 1, sizes.width, sizes.depth, scale)
+        self.chroma = Branch(3, 2, sizes.chroma_width, sizes.chroma_depth, scale)
+        self.tile_pixels = 1_500_000 // sizes.width
         self.card = Card(
             architecture="planes",
             settings=sizes.model_dump(),
             scale=scale,
             space="planes",
             stride=self.luma.stride,
-            halo=_SIDE // 2 + max(sizes.depth, sizes.chroma_depth) + 1,
+            halo=max(self.luma.halo, self.chroma.halo),
             exact_tiles=True,
         )
 
@@ -58,16 +63,17 @@ class PlaneNet(PlaneNetwork):
         return self.chroma(guided)
 
 
-class _Branch(nn.Module):
+class Branch(nn.Module):
     def __init__(self, inputs: int, outputs: int, width: int, depth: int, scale: int) -> None:
         super().__init__()
         self.inputs, self.outputs, self.scale = inputs, outputs, scale
         # Four output channels would leave most of a CPU's vector idle, so 2x2 pixels are done at once.
         self.stride = 2 if outputs == 1 and scale <= 2 else 1
-        self.head = nn.Conv2d(inputs, width, _SIDE)
+        self.halo = SIDE // 2 + depth + 1
+        self.head = nn.Conv2d(inputs, width, SIDE)
         self.body = nn.ModuleList(nn.Conv2d(width, width, 3) for _ in range(depth))
         self.tail = nn.Parameter(torch.zeros(outputs * scale**2, width, 3, 3))
-        self.skip = nn.Parameter(torch.zeros(outputs * scale**2, inputs, _SIDE, _SIDE))
+        self.skip = nn.Parameter(torch.zeros(outputs * scale**2, inputs, SIDE, SIDE))
         with torch.no_grad():
             for weight, bias in self._layers():  # near the identity, a chain learns like a residual network
                 weight.mul_(0.5)[:, :, 1, 1] += torch.eye(width)
@@ -78,25 +84,23 @@ class _Branch(nn.Module):
 
     def forward(self, planes: Tensor) -> Tensor:
         planes = planes.clone(memory_format=torch.channels_last)
-        # Pixels keep full precision; only the correction is computed in less.
-        full_precision = partial(torch.autocast, planes.device.type, enabled=False)
-        with full_precision():
-            features = F.conv2d(planes, _GAIN * _on_differences(self.head.weight), self.head.bias).relu_()
+        with full_precision(planes):
+            features = activated("relu", planes, GAIN * on_differences(self.head.weight), self.head.bias)
         padding = int(self.training)  # so that the halo does not use up a small patch
         for weight, bias in self._layers():
-            features = F.conv2d(features, weight, bias, padding=padding).relu_()
-        correction = F.conv2d(features, self._strided(self.tail / _GAIN), None, self.stride, padding)
-        with full_precision():
-            bicubic = _bicubic(self.inputs, self.outputs, self.scale, planes.device)
-            needed = centre(planes, tuple(side * self.stride + _SIDE - 1 for side in correction.shape[2:]))
+            features = activated("relu", features, weight, bias, padding)
+        correction = F.conv2d(features, self._strided(self.tail / GAIN), None, self.stride, padding)
+        with full_precision(planes):
+            bicubic = bicubic_kernel(self.inputs, self.outputs, self.scale, planes.device)
+            needed = centre(planes, tuple(side * self.stride + SIDE - 1 for side in correction.shape[2:]))
             offset = self._strided(self._flat_response()[:, None, None, None]).sum((1, 2, 3))
             result = F.conv2d(
-                needed, self._strided(bicubic + _on_differences(self.skip)), -offset, self.stride
+                needed, self._strided(bicubic + on_differences(self.skip)), -offset, self.stride
             )
             result.add_(correction)
             if self.inputs > self.outputs:
                 result = _unless_plain(result, needed[:, : self.outputs])
-            return F.pixel_shuffle(result, self.stride * self.scale)
+            return shuffled(result, self.stride * self.scale)
 
     def _strided(self, weight: Tensor) -> Tensor:
         """The kernel that gives at our stride, before a pixel shuffle, what `weight` gives at stride 1."""
@@ -111,29 +115,11 @@ class _Branch(nn.Module):
         features = self.head.bias.relu()
         for weight, bias in self._layers():
             features = torch.addmv(bias, weight.sum((2, 3)), features).relu()
-        return self.tail.sum((2, 3)) @ features / _GAIN
+        return self.tail.sum((2, 3)) @ features / GAIN
 
 
 def _unless_plain(result: Tensor, chroma: Tensor) -> Tensor:
     """Where the colour around a pixel does not vary, it stays as it is, whatever the luma does there."""
-    planar = chroma.contiguous()
-    steps = (planar.diff(dim=2)[..., :-1].abs_() + planar.diff(dim=3)[:, :, :-1].abs_()).sum(1)
-    for axis in (1, 2):
-        length = result.shape[axis + 1]
-        steps = reduce(torch.add, (steps.narrow(axis, start, length) for start in range(_SIDE - 1)))
-    plain = centre(chroma, result.shape[2:]).permute(0, 2, 3, 1)[..., None]
-    cells = result.permute(0, 2, 3, 1).unflatten(3, (2, -1))
-    return plain.lerp(cells, (255 * steps).clamp_(max=1)[..., None, None]).flatten(3).permute(0, 3, 1, 2)
-
-
-def _on_differences(weight: Tensor) -> Tensor:
-    return weight - weight.mean((2, 3), keepdim=True)
-
-
-@cache
-@torch.inference_mode(False)
-def _bicubic(inputs: int, outputs: int, scale: int, device: torch.device) -> Tensor:
-    """The kernel that, before a pixel shuffle, interpolates the first `outputs` planes."""
-    impulses = torch.eye(inputs * _SIDE**2).view(-1, inputs, _SIDE, _SIDE)
-    answers = centre(resize(impulses[:, :outputs], (_SIDE * scale,) * 2, None), (scale, scale))
-    return answers.flatten(1).T.reshape(-1, inputs, _SIDE, _SIDE).to(device)
+    chroma = chroma.contiguous()
+    plain, cells = centre(chroma, result.shape[2:])[:, :, None], result.contiguous().unflatten(1, (2, -1))
+    return plain.lerp(cells, variation(chroma)[:, :, None]).flatten(1, 2)
