@@ -10,6 +10,7 @@ from equiscale.models.network import Network
 
 _ARCHITECTURES = {
     "planes": ("planes", "PlaneNet"),
+    "gated": ("best.network", "GatedNet"),
     "stdan": ("stdan.network", "Stdan"),
     "resvr": ("resvr.network", "Resvr"),
     "pack": ("pack.network", "PackNet"),

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from torch import Tensor, nn
 
 from equiscale.models.card import Card
+from equiscale.sphere.fields import Field
 from equiscale.sphere.geometry import Coverage
 
 _KEPT_FRAMES_PER_CONTEXT = 4
@@ -61,6 +62,10 @@ class RgbNetwork(Network):
 
 
 class PlaneNetwork(Network):
+    def with_neighbours(self, luma: Field, others: list[Field], coverage: Coverage | None) -> Field:
+        """A network with context enlarges one frame at a time, and gets the others as further channels."""
+        raise NotImplementedError
+
     def enlarge_luma(self, luma: Tensor) -> Tensor:
         raise NotImplementedError
 

@@ -10,7 +10,7 @@ from equiscale.colour import plane_fields, rgb_field, rgb_to_planes, rgb_to_ycbc
 from equiscale.models.network import Network, PlaneNetwork, RgbNetwork
 from equiscale.models.tiling import enlarged
 from equiscale.pixels import PixelFormat, Planes
-from equiscale.sphere.fields import Field, stack_channels
+from equiscale.sphere.fields import Field, blended, stack_channels
 from equiscale.sphere.geometry import Coverage
 from equiscale.sphere.resizing import resized
 
@@ -37,27 +37,40 @@ class Painter:
 
     def layers(self, frames: Sequence[Planes], kept: slice) -> list[Layer]:
         """The result for `frames[kept]`; the others are context."""
-        planes = plane_fields(frames, self.pixels, self.coverage, self.device)
         network, pixels = self.network, self.pixels
         if isinstance(network, RgbNetwork):
+            planes = self._fields(frames)
             source = rgb_field(planes, pixels)
             enlarge = network.enlarge_subsampled if pixels.subsampling == (2, 2) else network.enlarge
             result = self._fitted(source, enlarged(source, enlarge, network, self.coverage))
-            layers = [Layer(result, needs_conversion=pixels.space != "rgb")]
-        elif pixels.space == "rgb":
-            ycbcr = stack_channels(*planes[:3]).map(partial(rgb_to_ycbcr, matrix=pixels.matrix))
-            luma, chroma = ycbcr.map(lambda x: x[:, :1]), ycbcr.map(lambda x: x[:, 1:])
-            result = stack_channels(self._luma(luma), self._chroma(chroma, luma))
-            layers = [Layer(result.map(partial(ycbcr_to_rgb, matrix=pixels.matrix)))]
+            layers = [Layer(result.map(lambda x: x[kept]), needs_conversion=pixels.space != "rgb")]
+            last = planes[-1].map(lambda x: x[kept])
         else:
-            layers = [Layer(self._luma(planes[0]))]
-            if pixels.space == "ycbcr":
-                layers.append(Layer(self._chroma(stack_channels(*planes[1:3]), planes[0]), first=1))
+            planes = self._fields(frames[kept])
+            others = [self._fields([other]) for other in (*frames[: kept.start], *frames[kept.stop :])]
+            layers, last = self._plane_layers(planes, others), planes[-1]
         if pixels.alpha:
-            layers.append(Layer(resized(planes[-1], self.out_hw), first=pixels.colour_planes))
-        return [
-            Layer(layer.field.map(lambda x: x[kept]), layer.first, layer.needs_conversion) for layer in layers
-        ]
+            layers.append(Layer(resized(last, self.out_hw), first=pixels.colour_planes))
+        return layers
+
+    def _fields(self, frames: Sequence[Planes]) -> list[Field]:
+        return plane_fields(frames, self.pixels, self.coverage, self.device)
+
+    def _plane_layers(self, planes: list[Field], others: list[list[Field]]) -> list[Layer]:
+        luma, chroma = self._luma_and_chroma(planes)
+        result = self._luma(luma, [self._luma_and_chroma(other)[0] for other in others])
+        if chroma is None:
+            return [Layer(result)]
+        if self.pixels.space == "ycbcr":
+            return [Layer(result), Layer(self._chroma(chroma, luma), first=1)]
+        result = stack_channels(result, self._chroma(chroma, luma))
+        return [Layer(result.map(partial(ycbcr_to_rgb, matrix=self.pixels.matrix)))]
+
+    def _luma_and_chroma(self, planes: list[Field]) -> tuple[Field, Field | None]:
+        if self.pixels.space != "rgb":
+            return planes[0], stack_channels(*planes[1:3]) if self.pixels.space == "ycbcr" else None
+        ycbcr = stack_channels(*planes[:3]).map(partial(rgb_to_ycbcr, matrix=self.pixels.matrix))
+        return ycbcr.map(lambda x: x[:, :1]), ycbcr.map(lambda x: x[:, 1:])
 
     def paint(self, layer: Layer, rows: range, columns: range, results: Sequence[Planes]) -> None:
         """Compute one tile of a layer and store it in the planes of each kept frame."""
@@ -88,11 +101,12 @@ class Painter:
                     : part.shape[0], : part.shape[1]
                 ]
 
-    def _luma(self, luma: Field) -> Field:
+    def _luma(self, luma: Field, others: list[Field]) -> Field:
         network = self.network
         assert isinstance(network, PlaneNetwork)
+        seen = network.with_neighbours(luma, others, self.coverage) if others else luma
         return self._fitted(
-            luma, enlarged(luma, lambda x, _: network.enlarge_luma(x), network, self.coverage)
+            luma, enlarged(seen, lambda x, _: network.enlarge_luma(x), network, self.coverage)
         )
 
     def _chroma(self, chroma: Field, luma: Field) -> Field:
@@ -125,10 +139,4 @@ class Painter:
     ) -> Field:
         """`result` at the output's size, blended with plain resampling of `source`."""
         fit = partial(resized, size_hw=size_hw or self.out_hw, source_offset=offset, target_offset=offset)
-        plain, learned = fit(source, kernel="bicubic"), fit(result, kernel="lanczos")
-        if self.strength in (0, 1):
-            return learned if self.strength else plain
-        return Field(
-            plain.size_hw,
-            lambda rows, columns: plain.read(rows, columns).lerp(learned.read(rows, columns), self.strength),
-        )
+        return blended(fit(source, kernel="bicubic"), fit(result, kernel="lanczos"), self.strength)

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from equiscale.models.network import Network, Place
 from equiscale.sphere.fields import Field, within
-from equiscale.sphere.geometry import Coverage
+from equiscale.sphere.geometry import RING, Coverage
 
 
 def cut(size_hw: tuple[int, int], most_pixels: float, unit: int, *, halve: bool) -> list[tuple[range, range]]:
@@ -64,7 +64,7 @@ def enlarged(
             _covered(in_rows, card.scale, result.shape[-2]),
             _covered(in_columns, card.scale, result.shape[-1]),
         )
-        ring = Coverage(south_deg=0, north_deg=0) if place.spans_full_turn else None
+        ring = RING if place.spans_full_turn else None
         down, across = within(rows, out_rows), within(columns, out_columns)
         return Field.of(result, ring).read(range(down.start, down.stop), range(across.start, across.stop))
 

@@ -38,6 +38,7 @@ class Coverage:
 
 
 SPHERE = Coverage()
+RING = Coverage(south_deg=0.0, north_deg=0.0)  # columns continue, rows do not
 FRONT_HALF = Coverage(west_deg=-90.0, east_deg=90.0)
 
 

@@ -17,14 +17,15 @@ Kernel = Literal["box", "bilinear", "bicubic", "lanczos"]
 _BLOCK_TAPS = 32
 
 
-def _keys_cubic(d: Tensor) -> Tensor:
+def keys_cubic(d: Tensor) -> Tensor:
+    """The bicubic kernel at distances from 0 to 2."""
     return torch.where(d < 1, (1.5 * d - 2.5) * d * d + 1, -0.5 * (((d - 5) * d + 8) * d - 4))
 
 
 _KERNELS: dict[Kernel, tuple[float, Callable[[Tensor], Tensor]]] = {
     "box": (0.5, torch.ones_like),
     "bilinear": (1, lambda d: 1 - d),
-    "bicubic": (2, _keys_cubic),
+    "bicubic": (2, keys_cubic),
     "lanczos": (3, lambda d: d.sinc() * (d / 3).sinc()),
 }
 

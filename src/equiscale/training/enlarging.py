@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from operator import itemgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import torch
 import torch.nn.functional as F
@@ -18,7 +18,7 @@ from equiscale.training.losses import picture_loss, pixel_weights
 from equiscale.training.objectives import Objective
 from equiscale.training.pairs import Pairs, make_pairs
 from equiscale.training.patches import draw_patches, normalised
-from equiscale.training.recipe import Recipe
+from equiscale.training.recipe import Recipe, Section, read_settings
 
 CHROMA_WEIGHT = 0.5
 _BORDER = 16  # output pixels that validation leaves out
@@ -47,10 +47,16 @@ class UpscalingObjective(Objective):
         }
 
 
+def gain_db(error: Tensor, plain_error: Tensor) -> float:
+    """From two mean squared errors."""
+    least = 10 ** (-_BEST_DB / 10)
+    return float(10 * (plain_error.clamp(min=least) / error.clamp(min=least)).log10())
+
+
 def mean_gain_db(pool: Pairs, planes: Callable[[Pairs], tuple[Tensor, Tensor, Tensor]]) -> float:
     """The gain over bicubic in WS-PSNR. `planes` gives a pair's result, its input and its truth."""
 
-    def gain_db(pair: Pairs) -> float:
+    def pair_gain_db(pair: Pairs) -> float:
         result, small, truth = planes(pair)
         size_hw = (result.shape[-2] - _BORDER, result.shape[-1] - _BORDER)
         north, south = pair.latitude[0, 0, 0, [0, -1], 0].rad2deg().tolist()
@@ -62,7 +68,11 @@ def mean_gain_db(pool: Pairs, planes: Callable[[Pairs], tuple[Tensor, Tensor, Te
         return float(ours - bicubic)
 
     count = len(pool.small_luma)
-    return sum(gain_db(normalised(pool.map(itemgetter([index])))) for index in range(count)) / count
+    return sum(pair_gain_db(normalised(pool.map(itemgetter([index])))) for index in range(count)) / count
+
+
+class PlaneTraining(Section):
+    trains: Literal["both", "luma", "chroma"] = "both"
 
 
 class PlaneObjective(UpscalingObjective):
@@ -71,12 +81,9 @@ class PlaneObjective(UpscalingObjective):
     def __init__(self, network: PlaneNetwork, recipe: Recipe) -> None:
         super().__init__(network, recipe)
         if recipe.data.full_chroma:
-            raise InputError(
-                "The planes architecture learns from subsampled chroma. Remove data.full_chroma."
-            )
-        if recipe.objective not in ({}, {"trains": "chroma"}):
-            raise InputError('The only objective setting of the planes architecture is trains = "chroma".')
-        self.chroma_only = self.skips_parameters = bool(recipe.objective)
+            raise InputError("This architecture learns from subsampled chroma. Remove data.full_chroma.")
+        self.trains = read_settings(PlaneTraining, recipe).trains
+        self.skips_parameters = self.trains != "both"
 
     def luma(self, batch: Pairs) -> Tensor:
         return self.network.enlarge_luma(batch.small_luma.flatten(0, 1)).unflatten(
@@ -90,7 +97,11 @@ class PlaneObjective(UpscalingObjective):
 
     def forward(self, batch: Pairs) -> Tensor:
         weights = pixel_weights(batch, self.recipe.loss)
-        loss = CHROMA_WEIGHT * picture_loss(self.chroma(batch), batch.true_chroma, weights, self.recipe.loss)
-        if self.chroma_only:
-            return loss
-        return loss + picture_loss(self.luma(batch), batch.true_luma, weights, self.recipe.loss)
+        loss = weights.new_zeros(())
+        if self.trains != "luma":
+            loss += CHROMA_WEIGHT * picture_loss(
+                self.chroma(batch), batch.true_chroma, weights, self.recipe.loss
+            )
+        if self.trains != "chroma":
+            loss += picture_loss(self.luma(batch), batch.true_luma, weights, self.recipe.loss)
+        return loss

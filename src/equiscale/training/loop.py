@@ -89,8 +89,14 @@ def _first_network(recipe: Recipe) -> Network:
     if model.start_from is not None:
         earlier = load_model(model.start_from)
         network.card = network.card.model_copy(update={"training": {"first_stage": earlier.card.training}})
+        fresh, weights = network.state_dict(), earlier.network.state_dict()
+        if earlier.card.scale != model.scale:  # the layers that enlarge start afresh
+            weights |= {k: fresh[k] for k in fresh if k in weights and fresh[k].shape != weights[k].shape}
+        parts = {key.partition(".")[0] for key in weights}
+        if earlier.card.architecture == model.architecture:  # and so does a whole part that is added
+            weights |= {key: fresh[key] for key in fresh if key.partition(".")[0] not in parts}
         try:
-            network.load_state_dict(earlier.network.state_dict())
+            network.load_state_dict(weights)
         except RuntimeError as error:
             raise ModelError(
                 f"{model.start_from} is not the network that the recipe describes. Copy its card's settings."

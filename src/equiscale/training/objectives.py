@@ -13,6 +13,7 @@ from equiscale.training.recipe import Recipe
 
 _OBJECTIVES = {
     "planes": ("enlarging", "PlaneObjective"),
+    "gated": ("best", "best_objective"),
     "stdan": ("stdan", "StdanObjective"),
     "resvr": ("rescaling", "ResvrObjective"),
     "pack": ("rescaling", "PackObjective"),

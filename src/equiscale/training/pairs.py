@@ -16,6 +16,7 @@ from equiscale.progress import Progress, silent
 from equiscale.sphere.coordinates import latitudes, longitudes
 from equiscale.sphere.padding import window
 from equiscale.training.degradations import degrade, pick, shrink, soften_chroma, to_bytes
+from equiscale.training.drawings import drawn_over
 from equiscale.training.folders import stored_inputs, stored_saliency
 from equiscale.training.motion import camera_path, film
 from equiscale.training.recipe import DataRecipe
@@ -215,6 +216,8 @@ def _shoot(footage: Footage, length: int, recipe: DataRecipe, rng: np.random.Gen
     if moves:
         path = camera_path(length, recipe.pair_hw, rng)
         clip = film(np.ascontiguousarray(clip[0]), path, margin, recipe.pair_hw)
+    if recipe.drawn_share and rng.random() < recipe.drawn_share:
+        clip = drawn_over(clip, rng)
     rows = torch.linspace(top + border, top + tall - border - 1, recipe.pair_hw[0]).long()
     columns = torch.linspace(left + border, left + wide - border - 1, recipe.pair_hw[1]).long()
     return _Shot(clip, frames, rows, columns)

@@ -8,6 +8,7 @@ from equiscale.training.pairs import Pairs
 from equiscale.training.recipe import DataRecipe
 from equiscale.training.sources import TRAINING_PIXELS
 
+_BLACK_SHIFT, _WHITE_SHIFT = 0.05, 0.14
 _PLANES = {"small_luma": 0, "small_chroma": 1, "true_luma": 0, "true_chroma": 1}
 
 
@@ -43,7 +44,12 @@ def draw_patches(
         luma = cut(pool.small_luma, places, 1).float()
         detail = luma.diff(dim=-1).abs().mean((1, 2, 3, 4)) + luma.diff(dim=-2).abs().mean((1, 2, 3, 4))
         places = places[:, torch.multinomial(detail.cpu() + 0.1, batch, generator=generator)]
-    return normalised(pool.map(lambda whole: turned(cut(whole, places))))
+    patches = normalised(pool.map(lambda whole: turned(cut(whole, places))))
+    if recipe.relit_share and torch.rand((), generator=generator) < recipe.relit_share:
+        black, white = (torch.rand(2, generator=generator) * 2 - 1).tolist()
+        for luma in (patches.small_luma, patches.true_luma):
+            luma.mul_(1 + _WHITE_SHIFT * white).add_(_BLACK_SHIFT * black)
+    return patches
 
 
 def normalised(pairs: Pairs) -> Pairs:

@@ -11,17 +11,16 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from equiscale.sphere.geometry import Coverage
+from equiscale.sphere.geometry import RING, Coverage
 from equiscale.sphere.padding import pad, window
 
 Frame = TypeVar("Frame")
 
 SLOPE = 0.1
-_RING = Coverage(south_deg=0, north_deg=0)  # columns continue, rows do not
 
 
 def edges(wraps: bool) -> Coverage | None:
-    return _RING if wraps else None
+    return RING if wraps else None
 
 
 def channels_last(features: Tensor) -> Tensor:
@@ -59,7 +58,7 @@ def convolve(features: Tensor, weight: Tensor, bias: Tensor | None, wraps: bool)
     margin, (height, width) = weight.shape[-1] // 2, features.shape[-2:]
     if not (wraps and margin):
         return F.conv2d(features, weight, bias, padding=margin)
-    wider = window(features, range(height), range(-margin, width + margin), _RING)
+    wider = window(features, range(height), range(-margin, width + margin), RING)
     return F.conv2d(channels_last(wider), weight, bias, padding=(margin, 0))
 
 

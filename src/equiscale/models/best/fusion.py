@@ -1,0 +1,34 @@
+"""The network that corrects one frame's enlargement by the clues from its neighbours."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from equiscale.models.best import clues
+from equiscale.models.best.trunk import GatedBlock
+from equiscale.models.kernels import GAIN, SIDE, narrowed, variation
+from equiscale.models.network import centre
+
+
+class Fusion(nn.Module):
+    def __init__(self, width: int, blocks: int, scale: int) -> None:
+        super().__init__()
+        self.halo = clues.HALO + 2 * blocks + 2
+        self.head = nn.Conv2d(clues.COUNT + scale**2 + 1, width, 3)
+        self.blocks = nn.Sequential(*(GatedBlock(width) for _ in range(blocks)))
+        self.tail = nn.Parameter(torch.zeros(scale**2, width, 3, 3))
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        """What to add to the cells, from what `fusion_inputs` gives."""
+        padding = int(self.training)
+        features = self.blocks(F.conv2d(narrowed(inputs), self.head.weight, self.head.bias, padding=padding))
+        correction = F.conv2d(features, self.tail / (4 * GAIN), padding=padding)
+        return correction * centre(inputs[:, -1:], correction.shape[2:])
+
+
+def fusion_inputs(cells: Tensor, luma: Tensor, neighbours: Tensor) -> Tensor:
+    """The clues, the detail within each cell, and where the picture is not flat."""
+    found = clues.gather_clues(cells, luma, neighbours)
+    size_hw = found.shape[2:]
+    detail = (centre(cells, size_hw) - centre(luma, size_hw)).mul_(2 * GAIN)
+    return torch.cat([found, detail, variation(centre(luma, tuple(side + SIDE - 1 for side in size_hw)))], 1)
