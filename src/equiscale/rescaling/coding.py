@@ -1,7 +1,7 @@
 """Coding a panorama within a budget, at the shrink that restores best."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import torch
@@ -15,7 +15,7 @@ from equiscale.rescaling.jpeg.reading import read_samples
 from equiscale.rescaling.jpeg.spectrum import Spectrum, analyse, squared_error, subsampling_error
 from equiscale.rescaling.jpeg.writing import Quantised, file_start
 from equiscale.rescaling.restoring import restored_eyes
-from equiscale.rescaling.surfaces import Surface, tile_side, tiles
+from equiscale.rescaling.surfaces import Surface, side_by_side, tile_side, tiles
 from equiscale.sphere.coordinates import row_weights
 from equiscale.sphere.fields import Field
 from equiscale.sphere.geometry import Geometry
@@ -60,16 +60,19 @@ class Coder:
 
     def within(self, most_bytes: int) -> Attempt | None:
         """The best coding that fits, or None if not even `coarsest` does."""
-        sample, trials = _sample(self._levels), []
+        sample = _sample(self._levels)
         share = sample.shape[2] / self._levels.shape[2]
         sample_bytes = round(share * most_bytes + (1 - share) * _TABLE_BYTES)
-        for subsampled in self._subsamplings:
+
+        def tried(subsampled: bool) -> tuple[float, bool, Quantiser]:
             spectrum = analyse(sample, self._areas, subsampled)
             quantiser = self._quantiser(spectrum)
             trial = quantiser.within(spectrum, sample_bytes, slack=0.01)
             error = squared_error(spectrum, trial) if trial else np.inf
             error += subsampling_error(sample, self._areas) if subsampled else 0
-            trials.append((error, subsampled, quantiser))
+            return error, subsampled, quantiser
+
+        trials = side_by_side(tried, [(subsampled,) for subsampled in self._subsamplings])
         _, subsampled, quantiser = min(trials, key=lambda trial: trial[0])
         result = quantiser.within(analyse(self._levels, self._areas, subsampled), most_bytes)
         if result and quantiser.step < COARSEST / 2:
@@ -110,13 +113,17 @@ class Coder:
         areas = (
             row_weights(truth.size_hw[0], self.original.geometry.coverage).float().to(self.original.device)
         )
-        every, sums = tiles(truth.size_hw, _JUDGED_SIDE), np.zeros(3)
-        for index in _spread(len(every), _JUDGED_TILES):
-            rows, columns = every[index]
+        every = tiles(truth.size_hw, _JUDGED_SIDE)
+
+        def sums_of(rows: range, columns: range) -> list[float]:
             learned, *plain = (field.read(rows, columns) for field in restored)
             missed, back = truth.read(rows, columns) - learned, (plain or [learned])[0] - learned
-            for at, product in enumerate((missed * missed, missed * back, back * back)):
-                sums[at] += float(product.sum((0, 1, 3)) @ areas[rows.start : rows.stop])
+            products = (missed * missed, missed * back, back * back)
+            return [float(product.sum((0, 1, 3)) @ areas[rows.start : rows.stop]) for product in products]
+
+        sums = np.sum(
+            side_by_side(sums_of, [every[index] for index in _spread(len(every), _JUDGED_TILES)]), 0
+        )
         share = round(min(float(sums[1] / sums[2]), 1), 2) if sums[1] > _LEAST_BLEND * sums[2] else 0
         return Verdict(float(sums @ (1, -2 * share, share**2)), 1 - share)
 
@@ -153,12 +160,16 @@ class Coder:
         original, geometry = self.original, self.original.geometry
         size_hw = packed_size(original.size_hw, geometry, self.shrink)
         levels = torch.empty(1 if original.is_grey else 3, *size_hw)
+
+        def store(small: Field, target: Tensor, rows: range, columns: range) -> None:
+            part = to_levels(small.read(rows, columns)[0].clamp(0, 1))
+            target[:, rows.start : rows.stop, columns.start : columns.stop] = part[: len(levels)]
+
         for eye, place in zip(eyes, geometry.eyes(size_hw), strict=True):
             target = levels[:, *place]
             small = self.network.reduce(eye, (target.shape[1], target.shape[2]))
-            for rows, columns in tiles(small.size_hw, 2 * tile_side(original.device) // min(self.shrink, 2)):
-                part = to_levels(small.read(rows, columns)[0].clamp(0, 1))
-                target[:, rows.start : rows.stop, columns.start : columns.stop] = part[: len(levels)]
+            parts = tiles(small.size_hw, 2 * tile_side(original.device) // min(self.shrink, 2))
+            side_by_side(partial(store, small, target), parts)
         return levels
 
     @cached_property

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +21,16 @@ from equiscale.rescaling.decoders import find_decoder
 from equiscale.rescaling.format import read_packing
 from equiscale.rescaling.jpeg.reading import read_samples
 from equiscale.rescaling.restoring import restored_eyes
-from equiscale.rescaling.surfaces import Surface, eye_field, paint, split_eyes, tile_side
+from equiscale.rescaling.surfaces import (
+    Surface,
+    eye_field,
+    paint,
+    paint_tile,
+    side_by_side,
+    split_eyes,
+    tile_side,
+    tiles,
+)
 from equiscale.sphere.fields import Field
 from equiscale.sphere.geometry import Coverage, Geometry, Layout
 from equiscale.sphere.resizing import resized
@@ -68,7 +78,11 @@ class Panorama:
         for surface, place in zip(self.learned or self.plain, self.geometry.eyes(self.size_hw), strict=True):
             eye = planes[:, *place]
             field = resized(surface.whole, (eye.shape[1], eye.shape[2]), "lanczos")
-            paint(field, self.pixels, 2 * tile_side(surface.device), eye, progress)
+            side_by_side(
+                partial(paint_tile, field, self.pixels, eye),
+                tiles(field.size_hw, 2 * tile_side(surface.device)),
+                progress,
+            )
         metadata, _ = fit_metadata(self.metadata, self.metadata.format or JPEG)
         return Photo(tuple(planes), self.pixels, self.geometry, metadata)
 

@@ -2,13 +2,16 @@
 
 import itertools
 import threading
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from equiscale.colour import plane_fields, rgb_field, to_samples
+from equiscale.models.devices import torch_pool
 from equiscale.pixels import PixelFormat, Planes
 from equiscale.progress import Progress, silent
 from equiscale.sphere.fields import Field, stack_channels
@@ -16,6 +19,8 @@ from equiscale.sphere.geometry import Coverage, Geometry
 from equiscale.sphere.lookup import Footprint, interpolate, view_field
 from equiscale.sphere.padding import window
 from equiscale.sphere.views import View
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -56,25 +61,40 @@ def tiles(size_hw: tuple[int, int], side: int) -> list[tuple[range, range]]:
     return list(itertools.product(down, across))
 
 
-def paint(
-    field: Field, pixels: PixelFormat, side: int, into: np.ndarray | None = None, progress: Progress = silent
-) -> np.ndarray:
-    """`field` as (planes, height, width) samples of `pixels`, which is RGB or grey."""
-    channels = ([1] if pixels.space == "gray" else [0, 1, 2]) + [3] * pixels.alpha
-    planes = np.empty((len(channels), *field.size_hw), pixels.dtype) if into is None else into
-    parts = tiles(field.size_hw, side)
-    for done, (rows, columns) in enumerate(parts, 1):
-        values = field.read(rows, columns)[0, channels]
-        planes[:, rows.start : rows.stop, columns.start : columns.stop] = to_samples(values, pixels, 0)
-        progress(done, len(parts))
+def side_by_side(work: Callable[..., T], parts: Sequence[tuple], progress: Progress = silent) -> list[T]:
+    """`work(*part)` for each part, a core to each."""
+    results = []
+    with torch_pool(torch.get_num_threads()) as pool:
+        for result in pool.map(lambda part: torch.inference_mode()(work)(*part), parts):
+            results.append(result)
+            progress(len(results), len(parts))
+    return results
+
+
+def paint(field: Field, pixels: PixelFormat, side: int) -> np.ndarray:
+    """`field` as (planes, height, width) samples."""
+    planes = np.empty((len(pixels.plane_sizes(field.size_hw)), *field.size_hw), pixels.dtype)
+    for rows, columns in tiles(field.size_hw, side):
+        paint_tile(field, pixels, planes, rows, columns)
     return planes
+
+
+def paint_tile(field: Field, pixels: PixelFormat, planes: np.ndarray, rows: range, columns: range) -> None:
+    """Store a tile of `field` in (planes, height, width) samples of `pixels`, which is RGB or grey."""
+    channels = ([1] if pixels.space == "gray" else [0, 1, 2]) + [3] * pixels.alpha
+    values = field.read(rows, columns)[0, channels]
+    planes[:, rows.start : rows.stop, columns.start : columns.stop] = to_samples(values, pixels, 0)
 
 
 def remembered(
     field: Field, channels: int, side: int, coverage: Coverage | None, device: torch.device
 ) -> Field:
     """`field`, with each tile of `side` computed once, when it is first read. Any thread may read."""
-    (height, width), lock = field.size_hw, threading.Lock()
+    height, width = field.size_hw
+    locks = {
+        (rows.start // side, columns.start // side): threading.Lock()
+        for rows, columns in tiles(field.size_hw, side)
+    }
     store = torch.empty(1, channels, height, width, dtype=torch.float16, device=device)
     wraps = coverage is not None and coverage.wraps
     done: set[tuple[int, int]] = set()
@@ -91,11 +111,12 @@ def remembered(
         )
 
     def read(rows: range, columns: range) -> Tensor:
-        with lock:
-            for row, column in sorted(touched(rows, columns) - done):
-                down, across = slice(row * side, (row + 1) * side), slice(column * side, (column + 1) * side)
-                store[..., down, across] = field.read(range(height)[down], range(width)[across])
-                done.add((row, column))
+        for row, column in sorted(touched(rows, columns) - done):
+            with locks[row, column]:
+                if (row, column) not in done:
+                    down, across = (slice(at * side, (at + 1) * side) for at in (row, column))
+                    store[..., down, across] = field.read(range(height)[down], range(width)[across])
+                    done.add((row, column))
         return window(store, rows, columns, coverage).float()
 
     return Field(field.size_hw, read)

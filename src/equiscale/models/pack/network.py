@@ -17,6 +17,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from torch import Tensor, nn
 
 from equiscale.models.card import Card
+from equiscale.models.kernels import activated, shuffled
 from equiscale.models.network import centre
 from equiscale.models.rescaler import Rescaler
 
@@ -85,7 +86,7 @@ class PackNet(Rescaler):
         with torch.autocast(levels.device.type, enabled=False):
             needed = centre(cells, (correction.shape[2] + 2, correction.shape[3] + 2))
             weight = _repeating(shrink, levels.device) + _on_differences(self.filters[str(shrink)])
-            return F.pixel_shuffle(F.conv2d(needed, weight).addcmul_(correction, unit), 2 * shrink)
+            return shuffled(F.conv2d(needed, weight).addcmul_(correction, unit), 2 * shrink)
 
 
 class _Stage(nn.ModuleList):
@@ -98,7 +99,7 @@ class _Stage(nn.ModuleList):
     def forward(self, features: Tensor) -> Tensor:
         for layer in self:
             assert isinstance(layer, nn.Conv2d)
-            features = F.conv2d(features, layer.weight, layer.bias, padding=int(self.training)).relu_()
+            features = activated("relu", features, layer.weight, layer.bias, int(self.training))
         return features
 
 

@@ -4,7 +4,10 @@
 Both searches are dynamic programmes, run on many blocks at once.
 """
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
+import torch
 
 from equiscale.rescaling.jpeg.huffman import END_OF_BLOCK, LONGEST_CODE, SIXTEEN_ZEROS, SIZES
 
@@ -26,9 +29,13 @@ def round_ac(
     bits = lengths[(zeros & 15) << 4 | size] + size + (zeros >> 4) * lengths[SIXTEEN_ZEROS]
     prices = (_BIT * bits.T.ravel()).astype(np.int32)  # by size * 64 + zeros
     rounded, end_price = np.zeros(coefficients.shape, np.int16), int(_BIT * lengths[END_OF_BLOCK])
-    for start in range(0, len(rounded), _BLOCKS_AT_ONCE):
+
+    def round_from(start: int) -> None:
         run = slice(start, start + _BLOCKS_AT_ONCE)
         _round_run(coefficients[run], steps, worth[run], emphasis, prices, end_price, rounded[run])
+
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        list(pool.map(round_from, range(0, len(rounded), _BLOCKS_AT_ONCE)))
     return rounded
 
 
