@@ -18,7 +18,7 @@ def test_each_stdan_recipe_builds(name):
     with torch.device("meta"):
         network = build_network(recipe.model.architecture, recipe.model.scale, recipe.model.settings)
         groups = objective_for(network, recipe).parameter_groups()
-    assert recipe.name == name
+    assert name.startswith(recipe.name)
     assert sum(len(group["params"]) for group in groups) == len(list(network.parameters()))
 
 

@@ -1,5 +1,9 @@
 """Where networks run, and in what precision."""
 
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
 import torch
 
 from equiscale.errors import OptionError
@@ -23,3 +27,19 @@ def has_fast_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device)[0] >= 8
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+@contextmanager
+def torch_pool(workers: int, threads_each: int = 1) -> Iterator[ThreadPoolExecutor]:
+    """Workers that each take whole tiles never spin in wait for each other, or for a core that is busy."""
+
+    def limit_threads() -> None:
+        torch.get_num_threads()  # a thread's first call copies the count that any thread set last
+        torch.set_num_threads(threads_each)
+
+    threads, pool = torch.get_num_threads(), ThreadPoolExecutor(workers, initializer=limit_threads)
+    try:
+        yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(threads)

@@ -12,7 +12,7 @@ import torch
 
 from equiscale.errors import ModelError, OptionError
 from equiscale.models.chunks import Chunk, chunks
-from equiscale.models.devices import has_fast_bfloat16
+from equiscale.models.devices import has_fast_bfloat16, torch_pool
 from equiscale.models.files import Model
 from equiscale.models.network import Network
 from equiscale.models.painting import Layer, Painter
@@ -63,22 +63,14 @@ class Upscaler:
 
     def run(self, frames: Iterable[Planes], *, lead_in: int = 0, lead_out: int = 0) -> Iterator[Planes]:
         """The result for each frame but the first `lead_in` and last `lead_out`, which are only context."""
-        # Threads that each take whole tiles never wait for each other, or for a core that the encoder holds.
-        threads = torch.get_num_threads()
-        pool = ThreadPoolExecutor(
-            self._workers, initializer=torch.set_num_threads, initargs=(self._threads_each,)
-        )
         started: deque[tuple[list[Planes], list[Future[None]]]] = deque()
-        try:
+        with torch_pool(self._workers, self._threads_each) as pool, torch_pool(1) as starter:
             for chunk in chunks(frames, self._chunk_frames, self.context, lead_in, lead_out):
-                started.append(self._start(chunk, pool))
+                started.append(starter.submit(self._start, chunk, pool).result())
                 if len(started) > 1:
                     yield from _finished(*started.popleft())
             if started:
                 yield from _finished(*started.popleft())
-        finally:
-            pool.shutdown(cancel_futures=True)
-            torch.set_num_threads(threads)
 
     def _start(self, chunk: Chunk, pool: ThreadPoolExecutor) -> tuple[list[Planes], list[Future[None]]]:
         sizes = self._pixels.plane_sizes(self._out_hw)

@@ -40,6 +40,7 @@ class Examples(NamedTuple):
     """Each is (examples, channels, height, width) on the input's grid."""
 
     inputs: Tensor
+    features: Tensor  # the trunk's
     missing: Tensor  # the truth less the trunk's result, before the pixel shuffle
     missed_by_bicubic: Tensor  # as a squared error
     weights: Tensor
@@ -95,11 +96,12 @@ class FusionObjective(Objective):
             *(range(-margin, side + margin) for side in small.shape[2:])
         )
         with torch.autocast(small.device.type, torch.bfloat16, has_fast_bfloat16(small.device)):
-            cells = network.luma(seen[:, :1])
+            cells, features = network.luma(seen[:, :1])
         truth, scale = pair.true_luma[[frame]], network.card.scale
         bicubic = resize(small[[frame]], (truth.shape[2], truth.shape[3]), None)
         return Examples(
             centre(fusion_inputs(cells, seen[:, :1], seen[:, 1:]), small.shape[2:]),
+            centre(features, small.shape[2:]),
             F.pixel_unshuffle(truth, scale) - centre(cells, small.shape[2:]),
             F.avg_pool2d((255 * (truth - bicubic)).square(), scale),
             pixel_weights(pair, self.recipe.loss)[[frame]],
@@ -117,19 +119,19 @@ class FusionObjective(Objective):
         )
 
     def forward(self, batch: Examples) -> Tensor:
-        result = self.network.fusion(batch.inputs)
+        result = self.network.fusion(batch.inputs, batch.features)
         return picture_loss(result[:, None], batch.missing[:, None], batch.weights[:, None], self.recipe.loss)
 
     def validate(self, pool: Examples) -> dict[str, float]:
-        """The gain over bicubic, and the part of it that the neighbours bring."""
+        """The gain over bicubic, and the part of it that the fusion brings."""
         gains = []
         for one in zip(*(part.split(1) for part in pool), strict=True):
-            inputs, missing, bicubic, weights = (part.float() for part in one)
-            result = self.network.fusion(inputs)
+            inputs, features, missing, bicubic, weights = (part.float() for part in one)
+            result = self.network.fusion(inputs, features)
             missing, bicubic, weights = (
                 centre(part, result.shape[2:]) for part in (missing, bicubic, weights)
             )
             errors = ((missing - result).square(), missing.square(), bicubic / 255**2)
             fused, alone, plain = ((error * weights).mean() / weights.mean() for error in errors)
             gains.append((gain_db(fused, plain), gain_db(fused, alone)))
-        return dict(zip(("gain_db", "from_neighbours_db"), np.mean(gains, 0).tolist(), strict=True))
+        return dict(zip(("gain_db", "from_fusion_db"), np.mean(gains, 0).tolist(), strict=True))

@@ -11,17 +11,21 @@ from equiscale.models.network import centre
 
 
 class Fusion(nn.Module):
-    def __init__(self, width: int, blocks: int, scale: int) -> None:
+    def __init__(self, width: int, blocks: int, trunk_width: int, scale: int) -> None:
         super().__init__()
         self.halo = clues.HALO + 2 * blocks + 2
         self.head = nn.Conv2d(clues.COUNT + scale**2 + 1, width, 3)
+        self.from_trunk = nn.Conv2d(trunk_width, width, 1, bias=False)
         self.blocks = nn.Sequential(*(GatedBlock(width) for _ in range(blocks)))
         self.tail = nn.Parameter(torch.zeros(scale**2, width, 3, 3))
 
-    def forward(self, inputs: Tensor) -> Tensor:
-        """What to add to the cells, from what `fusion_inputs` gives."""
+    def forward(self, inputs: Tensor, trunk_features: Tensor) -> Tensor:
+        """What to add to the cells. `inputs` is what `fusion_inputs` gives."""
         padding = int(self.training)
-        features = self.blocks(F.conv2d(narrowed(inputs), self.head.weight, self.head.bias, padding=padding))
+        features = F.conv2d(narrowed(inputs), self.head.weight, self.head.bias, padding=padding)
+        features = self.blocks(
+            features + centre(self.from_trunk(narrowed(trunk_features)), features.shape[2:])
+        )
         correction = F.conv2d(features, self.tail / (4 * GAIN), padding=padding)
         return correction * centre(inputs[:, -1:], correction.shape[2:])
 

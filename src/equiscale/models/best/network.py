@@ -48,7 +48,7 @@ class GatedNet(PlaneNetwork):
         # The clues' cells must fit what is left of a tile.
         self._spare = -(halo + SIDE // 2) % (CELL // 2)
         if sizes.context:
-            self.fusion = Fusion(sizes.fusion_width, sizes.fusion_blocks, scale)
+            self.fusion = Fusion(sizes.fusion_width, sizes.fusion_blocks, sizes.width, scale)
             halo += self._spare + self.fusion.halo
         self.card = Card(
             architecture="gated",
@@ -74,9 +74,9 @@ class GatedNet(PlaneNetwork):
     def enlarge_luma(self, luma: Tensor) -> Tensor:
         luma, neighbours = luma[:, :1], luma[:, 1:]
         if not neighbours.numel():
-            return shuffled(self.luma(self._needed(luma, self.luma.halo)), self.card.scale)
-        cells = self.luma(centre(luma, tuple(side - 2 * self._spare for side in luma.shape[2:])))
-        correction = self.fusion(fusion_inputs(cells, luma, neighbours))
+            return shuffled(self.luma(self._needed(luma, self.luma.halo))[0], self.card.scale)
+        cells, features = self.luma(centre(luma, tuple(side - 2 * self._spare for side in luma.shape[2:])))
+        correction = self.fusion(fusion_inputs(cells, luma, neighbours), features)
         return shuffled(centre(cells, correction.shape[2:]) + correction, self.card.scale)
 
     def enlarge_chroma(self, guided: Tensor) -> Tensor:
