@@ -41,11 +41,11 @@ class Interpolator(RgbNetwork):
         return F.interpolate(rgb, scale_factor=2, mode="bicubic")
 
 
-@pytest.fixture(scope="module", params=["fast-x2", "fast-x4", "rgb"])
+@pytest.fixture(scope="module", params=["fast-x2", "fast-x4", "best-x2", "rgb"])
 def model(request):
     if request.param == "rgb":
         return Model(Interpolator(), "")
-    return choose_model("fast", ratio=int(request.param[-1]))
+    return choose_model(request.param[:4], ratio=int(request.param[-1]))
 
 
 def texture(pixels, size_hw=(48, 96), seed=0):

@@ -12,7 +12,7 @@ from equiscale.pixels import PixelFormat, join_channels, split_channels
 from equiscale.quality.metrics import psnr
 from equiscale.sphere.geometry import SPHERE, Geometry
 from equiscale.sphere.resizing import resize
-from equiscale.training.recipe import read_recipe
+from equiscale.training.recipe import Recipe, read_recipe
 
 
 @pytest.fixture(scope="module")
@@ -44,9 +44,10 @@ def scores(result, truth):
 
 
 def test_it_is_small_and_its_recipe_is_the_one_that_made_it(model):
-    recipe = read_recipe("stdan-small")
+    training = model.card.training
     assert (WEIGHTS / "stdan-small-x4.safetensors").stat().st_size < 6e6
-    assert type(recipe).model_validate(model.card.training["recipe"]) == recipe
+    for name, stage in (("stdan-small", training["first_stage"]), ("stdan-small-longer", training)):
+        assert Recipe.model_validate(stage["recipe"]) == read_recipe(name)
 
 
 def test_other_frames_help_and_chunk_borders_do_not_show(model):

@@ -16,6 +16,7 @@ from equiscale.media.photos.carrying import (
 )
 from equiscale.media.photos.formats import PhotoFormat, check_target_size, target_format
 from equiscale.media.pictures import resolve_geometry
+from equiscale.models.catalogue import PHOTO_DEFAULT
 from equiscale.models.devices import choose_devices
 from equiscale.models.files import Model
 from equiscale.models.runner import Upscaler
@@ -136,7 +137,7 @@ def _geometry_facts(geometry: Geometry) -> dict[str, Any]:
 def _choose(file: PhotoFile, geometry: Geometry, options: UpscaleOptions) -> tuple[Model, tuple[int, int]]:
     return choose_output(
         file.header.size_hw,
-        model=options.model,
+        model=PHOTO_DEFAULT if options.model is None else options.model,
         scale=options.scale,
         width=options.width,
         geometry=geometry,
