@@ -1,20 +1,13 @@
-"""Time of a view beside the paper-size renderer, and time and memory of packing large photos, as JSON lines.
-
-Each measurement has a process of its own. Linux and macOS.
-"""
+"""Time of a view beside the paper-size renderer, as JSON."""
 
 import argparse
 import json
-import multiprocessing
-import resource
-import sys
 import tempfile
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from large_photo import write_source
+from inputs import write_source
 
 import equiscale
 
@@ -49,36 +42,18 @@ def time_views(source: Path, device: str) -> dict[str, float]:
     }
 
 
-def time_command(name: str, source: Path, target: Path, device: str) -> dict[str, float]:
-    taken = seconds(getattr(equiscale, name), source, target, device=device, overwrite=True)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return {"seconds": taken, "peak_mb": round(peak / (2**20 if sys.platform == "darwin" else 2**10))}
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("photo", type=Path, help="any photo, for its detail")
-    parser.add_argument("--widths", type=int, nargs="*", default=[8192, 11904], help="of the photos to pack")
     parser.add_argument("--device", default="cpu")
     arguments = parser.parse_args()
 
-    context = multiprocessing.get_context("spawn")
-    with (
-        tempfile.TemporaryDirectory() as name,
-        ProcessPoolExecutor(1, context, max_tasks_per_child=1) as pool,
-    ):
-        source, packed, result = (Path(name, f"{stem}.jpg") for stem in ("in", "packed", "out"))
-        pool.submit(write_source, source, arguments.photo, 4096).result()
-        print(json.dumps(pool.submit(time_views, source, arguments.device).result()), flush=True)
-        for width in arguments.widths:
-            pool.submit(write_source, source, arguments.photo, width).result()
-            for command, *paths in (
-                ("pack", source, packed),
-                ("render", packed, result),
-                ("unpack", packed, result),
-            ):
-                figures = pool.submit(time_command, command, *paths, arguments.device).result()
-                print(json.dumps({"command": command, "width": width, **figures}), flush=True)
+    with tempfile.TemporaryDirectory() as name:
+        print(
+            json.dumps(
+                time_views(write_source(Path(name, "in.jpg"), arguments.photo, 4096), arguments.device)
+            )
+        )
 
 
 if __name__ == "__main__":

@@ -1,0 +1,103 @@
+"""The least that a job could take here: its codecs alone, and its arithmetic at the machine's peak rate."""
+
+import math
+import time
+import timeit
+from collections.abc import Callable
+from functools import cache, partial
+from pathlib import Path
+
+import av
+import torch
+import torch.nn.functional as F
+from PIL import Image
+from torch.utils.flop_counter import FlopCounterMode
+
+from equiscale.media.codecs import CODECS, quality_options
+from equiscale.models.catalogue import choose_model
+from equiscale.models.devices import has_fast_bfloat16
+from equiscale.rescaling.decoders import choose_rescaler
+
+Image.MAX_IMAGE_PIXELS = None
+_SIDE = 96  # of the tile whose operations are counted
+
+
+def timed(job: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    job()
+    return time.perf_counter() - started
+
+
+@cache
+def peak_rate(narrow: bool) -> float:
+    """Operations a second in a wide convolution. `narrow` allows bfloat16, where the CPU has it."""
+    dtype = torch.bfloat16 if narrow and has_fast_bfloat16(torch.device("cpu")) else torch.float32
+    image = torch.rand(1, 128, 130, 130, dtype=dtype).contiguous(memory_format=torch.channels_last)
+    weight = torch.rand(128, 128, 3, 3, dtype=dtype)
+    return (
+        2 * weight.numel() * 128**2 / min(timeit.repeat(lambda: F.conv2d(image, weight), number=1, repeat=20))
+    )
+
+
+def _operations_a_pixel(run: Callable[[torch.Tensor], torch.Tensor], channels: int, scale: int) -> float:
+    with torch.enable_grad(), FlopCounterMode(display=False) as counter:
+        result = run(torch.rand(1, channels, _SIDE, _SIDE))
+    return counter.get_total_flops() * scale**2 / math.prod(result.shape[2:])
+
+
+@cache
+def upscaling_operations(name: str, scale: int, is_video: bool) -> float:
+    """For each input pixel. Video is 4:2:0. In training mode a network pads, so no halo is counted."""
+    network = choose_model(name, ratio=scale).network.train()
+    luma = _operations_a_pixel(network.enlarge_luma, 1, scale)
+    if is_video and network.card.context:
+        fusion = partial(
+            network.fusion, trunk_features=torch.rand(1, network.card.settings["width"], _SIDE, _SIDE)
+        )
+        luma += _operations_a_pixel(fusion, network.fusion.head.in_channels, 1)
+    return luma + _operations_a_pixel(network.enlarge_chroma, 3, scale) / (4 if is_video else 1)
+
+
+@cache
+def restoring_operations(shrink: int) -> float:
+    """For each pixel of a packed JPEG."""
+    network = choose_rescaler(None).network.train()
+    operations = _operations_a_pixel(
+        lambda x: network(x, torch.ones(1, 3), torch.ones(1, _SIDE), shrink), 3, shrink
+    )
+    network.eval()
+    return operations
+
+
+def transcode(source: Path, target: Path, plan: dict) -> None:
+    """Decoding, Lanczos, and the encoder with the settings of `plan`, which `equiscale.info` gives."""
+    with av.open(str(source)) as clip, av.open(str(target), "w") as result:
+        stream = result.add_stream(
+            CODECS[plan["codec"]].encoder, 30, quality_options(plan["codec"], None, None)
+        )
+        coder = stream.codec_context
+        coder.width, coder.height, coder.pix_fmt = plan["width"], plan["height"], plan["pixel_format"]
+        coder.time_base, coder.thread_type = clip.streams.video[0].time_base, "AUTO"
+        coder.options |= {"x265-params": "log-level=none"}
+        for frame in clip.decode(video=0):
+            result.mux(stream.encode(frame.reformat(coder.width, coder.height, interpolation="LANCZOS")))
+        result.mux(stream.encode())
+
+
+def decode_video(path: Path) -> None:
+    with av.open(str(path)) as clip:
+        clip.streams.video[0].thread_type = "AUTO"
+        for _ in clip.decode(video=0):
+            pass
+
+
+def decode_photo(path: Path) -> None:
+    with Image.open(path) as image:
+        image.load()
+
+
+def encoding_seconds(result: Path, scratch: Path) -> float:
+    """Of writing the photo `result` again, with Pillow at its quickest."""
+    with Image.open(result) as image:
+        image.load()
+        return timed(lambda: image.save(scratch / f"again{result.suffix}", quality=95, compress_level=1))
