@@ -11,7 +11,7 @@ from equiscale.models.blocks import to_levels
 from equiscale.models.rescaler import Rescaler
 from equiscale.rescaling.format import packed_size
 from equiscale.rescaling.jpeg.quantising import COARSEST, Quantiser
-from equiscale.rescaling.jpeg.reading import read_samples
+from equiscale.rescaling.jpeg.reading import Samples, read_samples
 from equiscale.rescaling.jpeg.spectrum import Spectrum, analyse, squared_error, subsampling_error
 from equiscale.rescaling.jpeg.writing import Quantised, file_start
 from equiscale.rescaling.restoring import restored_eyes
@@ -86,7 +86,7 @@ class Coder:
         if not self.network.keeps_picture:
             return first
         missing = (
-            self._reduced([surface.whole for surface in self._restored(first, strength)])
+            self._reduced([surface.whole for surface in self._restored(_decoded(first), strength)])
             .sub_(self._levels)
             .neg_()
         )
@@ -107,9 +107,8 @@ class Coder:
     def judged(self, quantised: Quantised) -> Verdict:
         """On tiles spread across an eye. The decoder cannot know how soft the original was, but we do."""
         truth, strengths = self.original.eyes[0], (1, 0) if self.network.keeps_picture else (1,)
-        restored = [
-            resized(self._restored(quantised, s)[0].whole, truth.size_hw, "lanczos") for s in strengths
-        ]
+        samples = _decoded(quantised)
+        restored = [resized(self._restored(samples, s)[0].whole, truth.size_hw, "lanczos") for s in strengths]
         areas = (
             row_weights(truth.size_hw[0], self.original.geometry.coverage).float().to(self.original.device)
         )
@@ -127,8 +126,8 @@ class Coder:
         share = round(min(float(sums[1] / sums[2]), 1), 2) if sums[1] > _LEAST_BLEND * sums[2] else 0
         return Verdict(float(sums @ (1, -2 * share, share**2)), 1 - share)
 
-    def _restored(self, quantised: Quantised, strength: float) -> list[Surface]:
-        samples, original = read_samples(file_start(b"") + quantised.coded), self.original
+    def _restored(self, samples: Samples, strength: float) -> list[Surface]:
+        original = self.original
         return restored_eyes(
             samples,
             self.network,
@@ -176,6 +175,10 @@ class Coder:
     def _areas(self) -> Tensor:
         down = self.original.geometry.eye_grid[0]
         return row_weights(self._levels.shape[1] // down, self.original.geometry.coverage).repeat(down)
+
+
+def _decoded(quantised: Quantised) -> Samples:
+    return read_samples(file_start(b"") + quantised.coded)
 
 
 def _sample(levels: Tensor) -> Tensor:

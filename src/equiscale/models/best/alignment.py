@@ -33,8 +33,9 @@ def aligned(luma: Field, others: list[Field], coverage: Coverage | None) -> list
         return window(levels, range(-_MARGIN, height + _MARGIN), range(-_MARGIN, width + _MARGIN), edges)
 
     ours = small(luma)
+    start = ours.contiguous().cpu().numpy()
     stretch = torch.tensor([luma.size_hw[1] / width, luma.size_hw[0] / height])[:, None, None]
-    flows = (_flow(ours.cpu().numpy(), small(other).cpu().numpy()) * stretch for other in others)
+    flows = (_flow(start, small(other).contiguous().cpu().numpy()) * stretch for other in others)
     return [_followed(other, flow.to(ours.device), edges) for other, flow in zip(others, flows, strict=True)]
 
 
@@ -43,7 +44,7 @@ def _flow(start: np.ndarray, end: np.ndarray) -> Tensor:
     finder = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
     finder.setFinestScale(0)
     finder.setPatchStride(6)
-    found = finder.calc(np.ascontiguousarray(start), np.ascontiguousarray(end), None)  # type: ignore[call-overload]
+    found = finder.calc(start, end, None)  # type: ignore[call-overload]
     inner = torch.from_numpy(found[_MARGIN:-_MARGIN, _MARGIN:-_MARGIN]).permute(2, 0, 1)
     return inner.contiguous().nan_to_num_().clamp_(-_FARTHEST, _FARTHEST)
 

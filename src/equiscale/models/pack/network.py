@@ -17,7 +17,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from torch import Tensor, nn
 
 from equiscale.models.card import Card
-from equiscale.models.kernels import activated, shuffled
+from equiscale.models.kernels import activated, full_precision, shuffled
 from equiscale.models.network import centre
 from equiscale.models.rescaler import Rescaler
 
@@ -69,8 +69,7 @@ class PackNet(Rescaler):
         """
         cells = F.pixel_unshuffle(levels, 2).contiguous(memory_format=torch.channels_last)
         unit = (coding[:, 0] + _LEAST_UNIT).view(-1, 1, 1, 1)
-        # Pixels keep full precision; only the correction may be computed in less.
-        with torch.autocast(levels.device.type, enabled=False):
+        with full_precision(levels):
             inner = _trimmed(cells, 3 if self.training else 1)
             features = F.conv2d(inner / unit, _on_differences(self.head.weight), self.head.bias)
         context = centre(_context(levels, coding, areas, shrink), features.shape[2:])
@@ -83,7 +82,7 @@ class PackNet(Rescaler):
             features = stage(features + centre(earlier, features.shape[2:]))
         features = features if self.training else _trimmed(features, 1)
         correction = F.conv2d(features, self.tails[str(shrink)] / 8, padding=int(self.training))
-        with torch.autocast(levels.device.type, enabled=False):
+        with full_precision(levels):
             needed = centre(cells, (correction.shape[2] + 2, correction.shape[3] + 2))
             weight = _repeating(shrink, levels.device) + _on_differences(self.filters[str(shrink)])
             return shuffled(F.conv2d(needed, weight).addcmul_(correction, unit), 2 * shrink)
